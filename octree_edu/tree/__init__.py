@@ -1,0 +1,1 @@
+"""Quadtrees and octrees as flat tensors."""
