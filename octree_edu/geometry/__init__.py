@@ -1,6 +1,24 @@
-"""Shapes in, points out."""
+"""Shapes in, points out. trimesh, scipy and pandas are imported when first needed."""
 
 from .cloud import Cloud
 from .cube import Cube
+from .nearest import farthest_points, knn, within_radius
+from .normals import estimate_normals
+from .rays import RayCaster
+from .scanner import sample_surface, scan, scan_with_faces
+from .shape import Shape, vertices_of
 
-__all__ = ["Cloud", "Cube"]
+__all__ = [
+    "Cloud",
+    "Cube",
+    "RayCaster",
+    "Shape",
+    "estimate_normals",
+    "farthest_points",
+    "knn",
+    "sample_surface",
+    "scan",
+    "scan_with_faces",
+    "vertices_of",
+    "within_radius",
+]
