@@ -2,6 +2,7 @@
 
 from .cloud import Cloud
 from .cube import Cube
+from .files import load
 from .nearest import farthest_points, knn, within_radius
 from .normals import estimate_normals
 from .rays import RayCaster
@@ -16,6 +17,7 @@ __all__ = [
     "estimate_normals",
     "farthest_points",
     "knn",
+    "load",
     "sample_surface",
     "scan",
     "scan_with_faces",

@@ -36,8 +36,8 @@ class Cube:
         if low.min().to(points.dtype) < start or high.max().to(points.dtype) > stop:
             outside = int(((points < start) | (points > stop)).any(1).sum())
             raise ValueError(
-                f"{outside} of {len(points)} points lie outside the bounds [{start:g}, {stop:g}]: coordinates "
-                f"range from {float(low.min()):.9g} to {float(high.max()):.9g}. "
+                f"{outside} of {len(points)} points lie outside the bounds [{start:g}, {stop:g}]: "
+                f"coordinates range from {float(low.min()):.9g} to {float(high.max()):.9g}. "
                 "Widen the bounds, or leave them out to fit a cube."
             )
         return cls((start,) * points.shape[1], stop - start)

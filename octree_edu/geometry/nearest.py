@@ -19,7 +19,7 @@ CLUSTER_MAX_K = 100  # the most that torch-cluster's CUDA kernel finds
 
 
 def knn(points: Tensor, queries: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
-    """The k points (P, dim) nearest to each query (Q, dim): distances (Q, k) and indices (Q, k), nearest first.
+    """The k points (P, dim) nearest to each query (Q, dim), nearest first: distances and indices, (Q, k).
 
     Distances are Euclidean, not squared, and carry no gradient: for one, index ``points`` with the indices.
     """
@@ -157,7 +157,7 @@ def _farthest_points_cluster(points: Tensor, count: int) -> Tensor:
 
 
 def _in_unit_box(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, float]:
-    """Both moved and scaled alike, and the scale: torch-cluster's kernels start from fixed large distances."""
+    """Both moved and scaled alike, and the scale: torch-cluster ignores what lies too far away."""
     low, high = torch.cat([points, queries]).aminmax(dim=0)
     size = float((high - low).max()) or 1.0
     return (points - low) / size, (queries - low) / size, size
