@@ -1,0 +1,17 @@
+"""Where shapes come from: ``shapes`` generates them; the other modules read public data sets."""
+
+from importlib import import_module
+from typing import Any
+
+from . import modelnet, princeton
+from .augment import Jitter
+from .cache import cache_folder, cached, cached_scan
+
+_ON_FIRST_USE = ("shapenet_part", "shapes")
+__all__ = ["Jitter", "cache_folder", "cached", "cached_scan", "modelnet", "princeton", *_ON_FIRST_USE]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _ON_FIRST_USE:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
