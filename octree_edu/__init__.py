@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "data": "data",
     "exercises": "exercises",
+    "experiments": "experiments",
     "geometry": "geometry",
     "metrics": "metrics",
     "models": "models",
@@ -29,6 +30,7 @@ _HOMES = {
     "reproduce": "experiments",
     "results": "experiments",
     "scan": "geometry",
+    "segment": "pretrained",
     "show": "viz",
 }
 __all__ = sorted([*_MODULES, *_HOMES])

@@ -81,7 +81,8 @@ class _Layer(torch.nn.Module):
 
     def extra_repr(self) -> str:
         _, in_channels, out_channels = self.weight.shape
-        return f"{in_channels}, {out_channels}, dim={self.dim}, stride={self.stride}, bias={self.bias is not None}"
+        bias = self.bias is not None
+        return f"{in_channels}, {out_channels}, dim={self.dim}, stride={self.stride}, {bias=}"
 
 
 class Conv(_Layer):

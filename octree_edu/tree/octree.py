@@ -21,6 +21,18 @@ FEATURES = ("normal", "displacement", "variation", "position", "occupancy")
 MAX_MESH_DEPTH = 10  # a mesh is scanned more finely with each level: four times the points
 
 
+def scan_resolution(depth: int) -> int:
+    """Rays along a mesh's longest side: enough for about 8 points in each cell that the surface crosses."""
+    return max(48, 3 * 2**depth // 2)
+
+
+def feature_channels(names: Sequence[str], dim: int) -> int:
+    """How many columns ``Octree.features`` returns for these names."""
+    if not names or not all(name in FEATURES for name in names):
+        raise ValueError(f"Choose one or more features from {', '.join(FEATURES)}; got {names}.")
+    return sum(dim if name in ("normal", "position") else 1 for name in names)
+
+
 def descend(keys: Tensor, depth: int, dim: int) -> tuple[Level, Tensor]:
     """Send points with keys (P,) down from the root, splitting each cell that they pass through.
 
@@ -70,7 +82,7 @@ class Octree(Tree):
                     f"A mesh is scanned for depths up to {MAX_MESH_DEPTH}, not {depth}. "
                     "For a deeper tree, pass a Cloud."
                 )
-            shape = scan(shape, resolution=max(128, 3 * 2**depth // 2))
+            shape = scan(shape, resolution=max(128, scan_resolution(depth)))
 
         unit = cube.to_unit(shape.points)
         cells = cells_of(unit, depth)
@@ -129,8 +141,7 @@ class Octree(Tree):
         position (dim): the points' mean, with the cube as [-1, 1].
         occupancy (1): 1.
         """
-        if not names or not set(names) <= set(FEATURES):
-            raise ValueError(f"Choose one or more features from {', '.join(FEATURES)}; got {names}.")
+        feature_channels(names, self.dim)
         return torch.cat([getattr(self, f"_{name}") for name in names], dim=1)
 
     def cell_labels(self) -> Tensor:

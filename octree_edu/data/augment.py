@@ -1,0 +1,67 @@
+"""Random changes to training shapes."""
+
+from dataclasses import dataclass
+from math import radians
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..geometry import Cloud
+from .cache import cached_scan
+
+
+def rotation(axis: np.ndarray, angle: float) -> np.ndarray:
+    """The matrix (3, 3) that turns about an axis (3,) by an angle in radians (Rodrigues' formula)."""
+    cross = np.cross(np.eye(3), axis / np.linalg.norm(axis))
+    return np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
+
+
+def random_rotation(random: np.random.Generator, degrees: float = 180, dim: int = 3) -> np.ndarray:
+    """A turn (dim, dim) of at most ``degrees`` about any axis. At 180, every orientation is as likely."""
+    if dim == 2:
+        return rotation(np.array([0, 0, 1]), radians(random.uniform(-degrees, degrees)))[:2, :2]
+    if degrees < 180:
+        return rotation(random.normal(size=3), radians(random.uniform(-degrees, degrees)))
+    w, *axis = random.normal(size=4)  # a quaternion with no favoured direction
+    return rotation(np.array(axis), 2 * np.arctan2(np.linalg.norm(axis), w))
+
+
+def transformed(cloud: Cloud, matrix: np.ndarray) -> Cloud:
+    """The cloud under a linear map (dim, dim). Normals take its inverse transpose, to stay normal."""
+    normals = cloud.normals
+    if normals is not None:
+        normals = normals @ torch.from_numpy(np.linalg.inv(matrix)).to(normals)
+    return Cloud(cloud.points @ torch.from_numpy(matrix).to(cloud.points).T, normals, cloud.labels)
+
+
+@dataclass(frozen=True)
+class Jitter:
+    """For ``fit(..., augment=Jitter())``: stretch, mirror and turn a shape, or the first item of a tuple.
+
+    degrees: the largest turn; 180 allows every orientation.
+    stretch: each axis is scaled by a factor between 1 - stretch and 1 + stretch.
+    mirror: reflect half of the shapes. Leave it off if left and right have different labels.
+    A mesh is replaced by its scan.
+    """
+
+    degrees: float = 15
+    stretch: float = 0.15
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.stretch < 1:
+            raise ValueError(f"stretch must be at least 0 and under 1, not {self.stretch}.")
+
+    def matrix(self, random: np.random.Generator, dim: int = 3) -> np.ndarray:
+        """One random linear map (dim, dim)."""
+        scales = random.uniform(1 - self.stretch, 1 + self.stretch, dim)
+        if self.mirror and random.random() < 0.5:
+            scales[0] *= -1
+        return random_rotation(random, self.degrees, dim) * scales
+
+    def __call__(self, example: Any, random: np.random.Generator) -> Any:
+        if isinstance(example, tuple):
+            return self(example[0], random), *example[1:]
+        cloud = example if isinstance(example, Cloud) else cached_scan(example, resolution=128)
+        return transformed(cloud, self.matrix(random, cloud.dim))

@@ -1,0 +1,85 @@
+"""Scores for shapes and for part labels."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from .geometry import Cloud, Shape, knn, sample_surface
+from .geometry.cloud import as_points, as_tensor
+from .tree import Tree
+
+Surface = Shape | Tree | Tensor | np.ndarray
+SAMPLES = 10_000  # points taken from a mesh or from patches
+
+
+def _points(surface: Surface, seed: int) -> Tensor:
+    """(P, dim) float64 on the CPU, with P = 0 for an empty shape."""
+    if isinstance(surface, Tree):
+        surface = surface.to_points()  # type: ignore[attr-defined]
+    elif hasattr(surface, "faces"):
+        surface = sample_surface(surface, SAMPLES, seed) if len(surface.faces) else torch.zeros(0, 3)  # type: ignore[arg-type]
+    points = surface.points if isinstance(surface, Cloud) else surface
+    return as_points(points).cpu().double() if len(points) else torch.zeros(0, 3)  # type: ignore[arg-type]
+
+
+def _gaps(a: Surface, b: Surface) -> tuple[Tensor, Tensor]:
+    """The distance from each point of a to b, and from each of b to a. Infinite if either is empty."""
+    first, second = _points(a, seed=0), _points(b, seed=1)
+    if len(first) == 0 or len(second) == 0:
+        return torch.tensor([torch.inf]), torch.tensor([torch.inf])
+    return knn(second, first)[0], knn(first, second)[0]
+
+
+def chamfer(a: Surface, b: Surface) -> float:
+    """The mean squared distance from a to b, plus that from b to a, in the shapes' own units.
+
+    Points count as given; a mesh or a tree of patches is sampled with 10,000. An empty shape gives infinity.
+    """
+    return sum(float(gaps.square().mean()) for gaps in _gaps(a, b))
+
+
+def f_score(a: Surface, b: Surface, threshold: float = 0.02) -> float:
+    """The harmonic mean of the shares of a and of b within threshold of the other; 0 if one is empty."""
+    precision, recall = (float((gaps <= threshold).double().mean()) for gaps in _gaps(a, b))
+    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+
+def _label_pair(predicted: ArrayLike | Tensor, truth: ArrayLike | Tensor) -> tuple[Tensor, Tensor]:
+    """Both (P,) on the CPU, without the points whose truth is negative: those are unlabelled."""
+    guess, true = as_tensor(predicted).cpu(), as_tensor(truth).cpu()
+    if guess.ndim != 1 or guess.shape != true.shape:
+        raise ValueError(
+            f"Predicted and true labels must both have shape (P,), not {tuple(guess.shape)} "
+            f"and {tuple(true.shape)}."
+        )
+    known = true >= 0
+    if not known.any():
+        raise ValueError("There is nothing to score: at least 1 true label of 0 or more is needed.")
+    return guess[known].long(), true[known].long()
+
+
+def accuracy(predicted: ArrayLike | Tensor, truth: ArrayLike | Tensor) -> float:
+    """The share of labels (P,) that are right."""
+    guess, true = _label_pair(predicted, truth)
+    return float((guess == true).double().mean())
+
+
+def iou(predicted: ArrayLike | Tensor, truth: ArrayLike | Tensor, parts: int, rule: str = "all") -> float:
+    """One shape's intersection over union, averaged over parts. Labels are (P,), from 0 to parts - 1.
+
+    rule="all", PointNet's: over all the category's parts; one absent from both sides scores 1.
+    rule="present", ocnn's: over the parts in the truth.
+    """
+    if rule not in ("all", "present"):
+        raise ValueError(f'rule must be "all" or "present", not {rule!r}.')
+    guess, true = _label_pair(predicted, truth)
+    low, high = torch.cat([guess, true]).aminmax()
+    if low < 0 or high >= parts:
+        raise ValueError(
+            f"With {parts} parts, labels run from 0 to {parts - 1}; these run from {low} to {high}."
+        )
+    confusion = torch.bincount(true * parts + guess, minlength=parts**2).view(parts, parts).double()
+    both = confusion.diagonal()
+    scores = (both / (confusion.sum(0) + confusion.sum(1) - both)).nan_to_num(1.0)
+    return float(scores.mean() if rule == "all" else scores[confusion.sum(1) > 0].mean())

@@ -1,0 +1,106 @@
+"""What the networks share, and what ``fit`` asks of them: ``prepare`` an example, give a batch's ``loss``."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from .. import nn
+from ..data import cached_scan
+from ..geometry import Cloud, Shape
+from ..tree import Octree
+from ..tree.keys import check_depth
+from ..tree.octree import feature_channels, scan_resolution
+
+
+def channels_at(depth: int) -> int:
+    """O-CNN's widths: 128 at depth 2, halved with each finer level."""
+    return 2 ** max(1, 9 - depth)
+
+
+def label_loss(scores: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    """Cross-entropy and accuracy of scores (N, K) against labels (N,)."""
+    if len(labels) == 0:
+        raise ValueError(
+            'The shapes have no labels. Give a mesh face_attributes["label"], or a Cloud labels.'
+        )
+    if labels.min() < 0 or labels.max() >= scores.shape[1]:
+        raise ValueError(
+            f"The model tells {scores.shape[1]} labels apart, numbered from 0, but the data has labels from "
+            f"{labels.min()} to {labels.max()}."
+        )
+    scores = scores.T.contiguous()  # a softmax over a few classes is much faster along the first axis
+    right = scores.gather(0, labels[None]) >= scores.amax(0)
+    return {"loss": cross_entropy(scores[None], labels[None]), "accuracy": right.float().mean()}
+
+
+class TreeNetwork(torch.nn.Module):
+    """A network that reads the named features of uniform trees of one depth."""
+
+    def __init__(self, depth: int, features: Sequence[str], dim: int) -> None:
+        super().__init__()
+        check_depth(depth)
+        if depth < 2:
+            raise ValueError(f"The network pools up to level 2, so its depth must be 2 or more, not {depth}.")
+        self.depth, self.dim = depth, dim
+        self.features = (features,) if isinstance(features, str) else tuple(features)
+        self.in_channels = feature_channels(self.features, dim)
+
+    def extra_repr(self) -> str:
+        return f"depth={self.depth}, features={self.features}"
+
+    def tree_of(self, shape: Shape | Octree) -> Octree:
+        """A tree stays as it is; a mesh is scanned once, and read from the cache from then on."""
+        if isinstance(shape, Octree):
+            return shape
+        cloud = (
+            shape if isinstance(shape, Cloud) else cached_scan(shape, resolution=scan_resolution(self.depth))
+        )
+        return Octree.from_shape(cloud, self.depth)
+
+    def signal(self, tree: Octree) -> Tensor:
+        """The input (N, in_channels) at the finest level."""
+        if not isinstance(tree, Octree) or (tree.depth, tree.dim) != (self.depth, self.dim):
+            raise ValueError(
+                f"This network reads {self.dim}D Octrees of depth {self.depth}, not {tree}. "
+                "Build one with model.tree_of(shape)."
+            )
+        return tree.features(*self.features)
+
+
+class TreeSegmenter(TreeNetwork):
+    """Scores each part in each finest cell. A subclass gives ``cell_features`` and ``head``."""
+
+    head: torch.nn.Module
+
+    def __init__(self, parts: int, depth: int, features: Sequence[str], dim: int) -> None:
+        super().__init__(depth, features, dim)
+        self.parts = parts
+
+    def cell_features(self, tree: Octree) -> Tensor:
+        """What the head reads: (N, C) at the finest level."""
+        raise NotImplementedError
+
+    def forward(self, tree: Octree) -> Tensor:
+        """Scores (N, parts) at the finest level."""
+        return self.head(self.cell_features(tree))
+
+    def prepare(self, shape: Shape | Octree) -> Octree:
+        return self.tree_of(shape)
+
+    def loss(self, tree: Octree) -> dict[str, Tensor]:
+        """Each labelled cell should name the commonest part among its points."""
+        labels = tree.cell_labels()
+        rows = (labels >= 0).nonzero()[:, 0]
+        return label_loss(self.head(self.cell_features(tree).index_select(0, rows)), labels[rows])
+
+    @torch.no_grad()
+    def probabilities(self, shape: Shape, points: Tensor) -> Tensor:
+        """Each part's probability (P, parts) at points (P, dim) on the shape. Call ``eval()`` first."""
+        tree = self.tree_of(shape).to(next(self.parameters()).device)
+        # Empty cells were never trained, so they get no say.
+        found = (
+            nn.values_at(self(tree).softmax(1) * tree.finest.occupied[:, None], tree, points).cpu() + 1e-12
+        )
+        return found / found.sum(1, keepdim=True)

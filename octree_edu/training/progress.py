@@ -1,0 +1,40 @@
+"""How ``fit`` shows its progress: a bar, and in a notebook a live curve too."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Callback = Callable[[list[dict]], object]  # called with the history so far
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
+@contextmanager
+def reporting(progress: bool | Callback, steps: int) -> Iterator[Callback]:
+    """The function to call with the history, for ``fit``'s ``progress`` argument."""
+    if callable(progress):
+        yield progress
+        return
+    if not progress:
+        yield lambda history: None
+        return
+
+    from tqdm.auto import tqdm
+
+    with tqdm(total=steps, unit="step") as bar:
+        curve = None
+        if _in_notebook():
+            from ..viz import LiveCurve
+
+            curve = LiveCurve(steps)
+
+        def report(history: list[dict]) -> None:
+            bar.set_postfix({name: value for name, value in history[-1].items() if name != "step"}, False)
+            bar.update(len(history) - bar.n)
+            if curve is not None:
+                curve.update(history)
+
+        yield report
