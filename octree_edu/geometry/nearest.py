@@ -27,7 +27,7 @@ def knn(points: Tensor, queries: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
     _check_count("k", k, len(points))
     if _use_cluster(points) and k <= CLUSTER_MAX_K:
         return _knn_cluster(points, queries, k)
-    found = _kd_tree(points).query(queries.cpu().numpy(), k, workers=_workers(queries))
+    found = kd_tree(points).query(queries.cpu().numpy(), k, workers=_workers(queries))
     distances, indices = (torch.from_numpy(part.reshape(-1, k)) for part in found)
     return distances.to(points), indices.to(points.device, torch.int64)
 
@@ -43,7 +43,7 @@ def within_radius(points: Tensor, queries: Tensor, radius: float) -> tuple[Tenso
     if _use_cluster(points):
         query, point = _within_radius_cluster(points, queries, radius)
     else:
-        pairs = _kd_tree(queries).sparse_distance_matrix(_kd_tree(points), radius, output_type="ndarray")
+        pairs = kd_tree(queries).sparse_distance_matrix(kd_tree(points), radius, output_type="ndarray")
         query, point = (torch.from_numpy(pairs[side].astype(np.int64)).to(points.device) for side in "ij")
     keys = (query * len(points) + point).sort().values
     return keys // len(points), keys % len(points)
@@ -60,7 +60,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
 
     # In the k-d tree's order, a block of consecutive points is compact. A new point then changes only the
     # blocks that are nearer to it than their own farthest point is to the earlier ones.
-    order = _kd_tree(points).indices
+    order = kd_tree(points).indices
     width = int(len(order) ** 0.5) // 2 + 1
     rows = np.pad(order, (0, -len(order) % width), mode="edge").reshape(-1, width)  # (blocks, width)
     blocks = points.cpu().double().numpy().T[:, rows].copy()  # (dim, blocks, width)
@@ -102,11 +102,14 @@ def _check_count(name: str, count: int, available: int) -> None:
         raise ValueError(f"{name} must be from 1 to the number of points, {available}, not {count!r}.")
 
 
-def _kd_tree(points: Tensor) -> Any:
+def kd_tree(points: Tensor | np.ndarray) -> Any:
+    """scipy's KDTree of points (P, dim)."""
     from scipy.spatial import KDTree
 
     # Splitting at midpoints builds twice as fast as at medians, and searches as fast.
-    return KDTree(points.cpu().numpy(), leafsize=24, balanced_tree=False, compact_nodes=False)
+    return KDTree(
+        torch.as_tensor(points).cpu().numpy(), leafsize=24, balanced_tree=False, compact_nodes=False
+    )
 
 
 def _workers(queries: Tensor) -> int:
