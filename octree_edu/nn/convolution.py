@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..tree import Level
 from . import backend, reference
+from .norm import BatchNorm
 from .pooling import by_family, from_parents, to_parents
 
 
@@ -121,7 +122,7 @@ class Block(torch.nn.Module):
     def __init__(self, layer: Conv | Deconv) -> None:
         super().__init__()
         self.layer = layer
-        self.norm = torch.nn.BatchNorm1d(layer.weight.shape[2])
+        self.norm = BatchNorm(layer.weight.shape[2])
 
     def forward(self, x: Tensor, level: Level) -> Tensor:
         return self.norm(self.layer(x, level)).relu_()

@@ -13,25 +13,21 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..tree import Level
-from ..tree.level import block_layout
+from ..tree.level import block_layout, columns
 
 WIDE_ENOUGH = 32  # columns at which a matrix product nears full speed
 CPU_CHUNK = 2**21  # values gathered at a time
 GPU_CHUNK = 2**26
 
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
+_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
 _windows: WeakKeyDictionary[Level, dict[int, Tensor]] = WeakKeyDictionary()
 
 
-def uses_onednn(x: Tensor) -> bool:
-    """Whether products go to oneDNN. MKL, which ``@`` calls, uses half the vector width on AMD processors."""
-    return _HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32 and bool(torch.backends.mkldnn.enabled)
-
-
 def _product(left: Tensor, right: Tensor) -> Tensor:
-    if uses_onednn(left):
+    """``left @ right``, by oneDNN where it can: MKL, which ``@`` calls, is slower on AMD processors."""
+    if _HAS_ONEDNN and left.is_cpu and left.dtype == torch.float32 and torch.backends.mkldnn.enabled:
         return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
     return left @ right
 
@@ -52,8 +48,8 @@ def windows(level: Level, tile: int) -> Tensor:
     known = _windows.setdefault(level, {})
     if tile not in known:
         places, _ = _layout(level.dim, tile, level.device)
-        rows = level.blocks.gather(1, places.view(1, -1).expand(len(level.blocks), -1))
-        known[tile] = rows.add_(1).view(-1, places.shape[1])
+        rows = level.blocks + 1
+        known[tile] = rows if len(places) == 1 else columns(rows, places).view(-1, places.shape[1])
     return known[tile]
 
 
@@ -73,7 +69,8 @@ def sweep(
     channels = source.shape[1]
     width = kernel.shape[2] if kernel is not None else partner.shape[1]  # type: ignore[union-attr]
     tile = 1
-    while tile * width < WIDE_ENOUGH and tile < 2**level.dim:
+    # With very few channels the gather costs more than the product, and a whole family gathers least.
+    while (tile * width < WIDE_ENOUGH or channels <= 4) and tile < 2**level.dim:
         tile *= 2
     table = windows(level, tile)
     _, taps = _layout(level.dim, tile, level.device)
@@ -82,7 +79,7 @@ def sweep(
     padded = pad(source, (0, 0, 1, 0))
     size = _chunk_rows(count, window * channels, source)
     buffer = source.new_empty(size * window, channels)
-    columns = buffer.view(size, window * channels)
+    gathered = buffer.view(size, window * channels)
     if kernel is not None:
         if tile > 1:  # (K, S, tile, T): the kernel once for each sibling, shifted to its place in the window
             kernel = pad(kernel, (0, 0, 0, 0, 0, 1))[taps].permute(1, 2, 0, 3)
@@ -93,12 +90,12 @@ def sweep(
         rows = table[start : start + size]
         torch.index_select(padded, 0, rows.view(-1), out=buffer[: rows.numel()])
         if len(rows) < size:
-            columns[len(rows) :] = 0
+            gathered[len(rows) :] = 0
         if kernel is not None:
-            pieces.append(_product(columns, matrix)[: len(rows)])
+            pieces.append(_product(gathered, matrix)[: len(rows)])
         if partner is not None:
             part = partner.view(count, tile * width)[start : start + size]
-            term = _product(pad(part.T, (0, size - len(rows))), columns)
+            term = _product(pad(part.T, (0, size - len(rows))), gathered)
             term = term.to(torch.promote_types(term.dtype, torch.float32))  # half precision adds up badly
             sums = term if sums is None else sums.add_(term)
 

@@ -9,6 +9,7 @@ from .level import Level
 
 CANCELLED = 0.25  # a mean of unit normals shorter than this comes from two sides of a thin plate
 ENOUGH_POINTS = 8  # any 3 points lie in a plane, so a covariance needs clearly more
+FEW_LABELS = 32
 
 
 def cell_sums(values: Tensor, rows: Tensor, count: int) -> Tensor:
@@ -90,7 +91,10 @@ def majority_labels(labels: Tensor, rows: Tensor, count: int) -> Tensor:
 
     Negative labels mean "unlabelled" and have no vote.
     """
-    names, labels = labels.clamp(min=-1).unique(return_inverse=True)
+    labels = labels.clamp(min=-1) + 1
+    names = torch.arange(-1, min(int(labels.max()), FEW_LABELS), device=labels.device)
+    if len(names) > FEW_LABELS:  # large numbers, such as object ids: count only those in use
+        names, labels = (labels - 1).unique(return_inverse=True)
     votes = torch.bincount(rows * len(names) + labels, minlength=count * len(names)).view(count, -1)
     most, winner = (votes * (names >= 0)).max(1)
     return torch.where(most > 0, names[winner], -1)

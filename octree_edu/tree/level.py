@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .keys import MAX_BATCH, grid
 
@@ -29,6 +30,11 @@ def block_layout(dim: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor
     cells = grid(4, dim) + 1  # counted from the corner of the parent's first neighbor
     seen = grid(2, dim)[:, None] + grid(3, dim)
     return _flat(cells // 2, 3).to(device), _flat(cells % 2, 2).int().to(device), _flat(seen, 4).to(device)
+
+
+def columns(table: Tensor, places: Tensor) -> Tensor:
+    """``table[:, places.flatten()]``. For integers, ``gather`` is several times as fast as indexing."""
+    return table.gather(1, places.reshape(1, -1).expand(len(table), -1))
 
 
 def number_rows(mask: Tensor) -> Tensor:
@@ -154,14 +160,15 @@ class Level:
     @cached_property
     def family_neighbors(self) -> Tensor:
         """(F, 3**dim) int32: the families around each family, x slowest; -1 where there is none."""
-        families = torch.cat([number_rows(self.split), self.split.new_full((1,), -1, dtype=torch.int32)])
-        return families[self.above.neighbors.index_select(0, self.family_parents)]  # -1 reads that last entry
+        families = pad(number_rows(self.split), (1, 0), value=-1)  # row -1, plus 1, reads this first entry
+        around = self.above.neighbors.index_select(0, self.family_parents).add_(1)
+        return families.index_select(0, around.view(-1)).view_as(around)
 
     @cached_property
     def blocks(self) -> Tensor:
         """(F, 4**dim) int32: the rows in each family's block, x slowest; -1 where there is no node."""
         holder, child, _ = block_layout(self.dim, self.device)
-        return (self.family_neighbors.index_select(1, holder) * 2**self.dim + child).clamp_(min=-1)
+        return columns(self.family_neighbors * 2**self.dim, holder).add_(child).clamp_(min=-1)
 
     @cached_property
     def neighbors(self) -> Tensor:
@@ -171,7 +178,7 @@ class Level:
             table[:, 3**self.dim // 2] = self.keys
             return table
         _, _, seen = block_layout(self.dim, self.device)
-        return self.blocks.index_select(1, seen.flatten()).view(len(self), 3**self.dim)
+        return columns(self.blocks, seen).view(len(self), 3**self.dim)
 
     def find(self, keys: Tensor) -> Tensor:
         """The rows that have these keys, in the keys' shape; -1 where there is no such node."""

@@ -39,17 +39,26 @@ def descend(keys: Tensor, depth: int, dim: int) -> tuple[Level, Tensor]:
     Returns the finest level and each point's row in it (P,). Nothing is sorted: children are laid out in
     their parents' order, which keeps every level in the order of its keys.
     """
+    # Coarse levels have fewer cells than there are points, so one pass marks them all on a full grid.
+    coarse = min(depth, max(FULL_DEPTH, (len(keys).bit_length() + 2) // dim))
+    paths = keys >> dim * (depth - coarse)
+    grids = [torch.zeros(2 ** (dim * coarse), dtype=torch.bool, device=keys.device).scatter_(0, paths, True)]
+    while len(grids) < coarse:
+        grids.append(grids[-1].view(-1, 2**dim).any(1))
     level = Level.root(1, dim, keys.device)
-    rows = keys
-    for current in range(1, depth + 1):
-        path = keys >> dim * (depth - current)
-        if current <= FULL_DEPTH:
-            split, rows, families = torch.ones_like(level.occupied), path, len(level)
-        else:
-            split, families = level.occupied, int(level.occupied.count_nonzero())
-            first_children = number_rows(split).long() << dim
-            rows = path.bitwise_and_(2**dim - 1).add_(first_children.index_select(0, rows))
-        level = level.subdivide(split, torch.bincount(rows, minlength=families * 2**dim) > 0)
+    for marked in reversed(grids):
+        split = level.occupied | (level.depth < FULL_DEPTH)
+        level = level.subdivide(split, marked.view(-1, 2**dim)[level.keys[split]].flatten())
+    row_of = keys.new_empty(len(grids[0])).scatter_(
+        0, level.keys, torch.arange(len(level), device=keys.device)
+    )
+    rows = row_of.index_select(0, paths)
+
+    for remaining in reversed(range(depth - coarse)):
+        first_children = number_rows(level.occupied).long() << dim
+        rows = (keys >> dim * remaining).bitwise_and_(2**dim - 1).add_(first_children.index_select(0, rows))
+        count = int(level.occupied.count_nonzero()) << dim
+        level = level.subdivide(level.occupied, level.occupied.new_zeros(count).scatter_(0, rows, True))
     return level, rows
 
 
@@ -146,7 +155,7 @@ class Octree(Tree):
 
     def cell_labels(self) -> Tensor:
         """(N,): the commonest label in each finest cell; -1 in empty and unlabelled cells."""
-        return features.majority_labels(self.labels, self.point_rows, len(self.finest))
+        return self._cell_labels.clone()
 
     def to_points(self) -> Cloud:
         """One point for each occupied finest cell, the mean of its points, in the user's coordinates."""
@@ -154,6 +163,10 @@ class Octree(Tree):
         unit = (level.coords.cpu() + 0.5 + self._mean_offsets.cpu().double()) / 2**self.depth
         labels = self.cell_labels().cpu() if self.labels.max() >= 0 else None
         return Cloud(self.from_unit(unit, level.batch), self._normal, labels)[level.occupied.cpu()]
+
+    @cached_property
+    def _cell_labels(self) -> Tensor:
+        return features.majority_labels(self.labels, self.point_rows, len(self.finest))
 
     @cached_property
     def _mean_offsets(self) -> Tensor:

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 import octree_edu as oe
 from octree_edu.nn import tiles, winograd
+from octree_edu.nn.norm import BatchNorm
 
 DIMS = pytest.mark.parametrize("dim", [2, 3])
 
@@ -157,3 +158,22 @@ def test_mismatches_show_both_sides():
         oe.nn.Conv(4, 4)(torch.zeros(len(level), 3), level)
     with pytest.raises(ValueError, match="dim=3"):
         oe.nn.Conv(3, 4, dim=2)(torch.zeros(len(level), 3), level)
+
+
+@pytest.mark.parametrize("channels", [1, 8, 15])
+def test_batch_norm_of_narrow_rows_equals_torchs(channels):
+    torch.manual_seed(channels)
+    ours, theirs = BatchNorm(channels), torch.nn.BatchNorm1d(channels).double()
+    ours.weight.data.normal_()
+    ours.bias.data.normal_()
+    theirs.load_state_dict(ours.state_dict())
+    x = 3 * torch.randn(2000, channels) + 5 + (torch.arange(2000) % 4)[:, None]  # siblings differ
+    grad = torch.randn(2000, channels) + 0.1 * x
+    results = []
+    for layer, dtype in ((ours, torch.float32), (theirs, torch.float64)):
+        given = x.to(dtype).clone().requires_grad_()
+        y = layer(given).relu_()
+        y.backward(grad.to(dtype))
+        results.append([y, given.grad, layer.weight.grad, layer.bias.grad, *layer.buffers()])
+    for found, expected in zip(*results, strict=True):
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4, check_dtype=False)
