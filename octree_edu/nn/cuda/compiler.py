@@ -1,11 +1,8 @@
 """Source to machine code with NVRTC, which comes with torch's CUDA builds and needs no GPU and no toolkit."""
 
 import ctypes
-import hashlib
-import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
@@ -13,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ...geometry.storage import load_arrays, save_arrays
 from . import Unavailable
 from .variants import Variant
 
@@ -22,10 +18,6 @@ def source_folder() -> Path:
     """extensions/ is inside the installed package, and beside it in a checkout."""
     package = Path(__file__).resolve().parents[2]
     return package / "extensions" if (package / "extensions").is_dir() else package.parent / "extensions"
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("OCTREE_EDU_CACHE") or "~/.cache/octree_edu").expanduser() / "kernels"
 
 
 @cache
@@ -95,11 +87,10 @@ def compile_kernel(variant: Variant, arch: int) -> tuple[bytes, str]:
 
 def machine_code(variant: Variant, arch: int) -> bytes:
     """``compile_kernel``, remembered on disk under a hash of everything that goes into it."""
-    recipe = repr((_sources(variant), variant.defines, arch, nvrtc_version()))
-    path = cache_folder() / f"{variant.name}-sm_{arch}-{hashlib.sha256(recipe.encode()).hexdigest()[:24]}.npz"
-    with suppress(OSError, ValueError):  # absent or damaged
-        return load_arrays(path, "CUDA kernel")["code"].tobytes()
-    code, _ = compile_kernel(variant, arch)
-    with suppress(OSError):  # a read-only cache only costs time
-        save_arrays(path, "CUDA kernel", {"code": np.frombuffer(code, np.uint8)})
-    return code
+    from ...data.cache import cached
+
+    recipe = _sources(variant), variant.defines, arch, nvrtc_version()
+    stored = cached(
+        "kernel", recipe, lambda: {"code": np.frombuffer(compile_kernel(variant, arch)[0], np.uint8)}
+    )
+    return stored["code"].tobytes()

@@ -14,6 +14,8 @@ from . import Unavailable
 from .compiler import machine_code
 from .variants import Variant
 
+LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+
 
 @dataclass(eq=False)
 class Gpu:
@@ -35,7 +37,7 @@ class Gpu:
         if arch < 75:
             raise Unavailable(f"the kernels need sm_75 or newer, and the {found.name} is sm_{arch}")
         try:
-            driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+            driver = ctypes.CDLL(LIBRARY)
         except OSError as error:
             raise Unavailable(f"the CUDA driver did not load ({error})") from error
         return cls(driver, device, arch, found.multi_processor_count, found.shared_memory_per_multiprocessor)
@@ -62,9 +64,6 @@ class Gpu:
     def __exit__(self, *_: object) -> None:
         self.driver.cuCtxPopCurrent_v2(byref(c_void_p()))
 
-    def build(self, variant: Variant) -> bytes:
-        return machine_code(variant, self.arch)
-
     def stream(self) -> int:
         """``torch.cuda.current_stream(device).cuda_stream``, without building a Stream for each launch."""
         return torch._C._cuda_getCurrentRawStream(self.device.index)
@@ -76,7 +75,7 @@ class Kernel:
     def __init__(self, gpu: Gpu, variant: Variant) -> None:
         self.gpu, self.variant, self.function = gpu, variant, c_void_p()
         self.threads, self.shared_bytes = variant.threads, variant.shared_bytes
-        code, module, count = gpu.build(variant), c_void_p(), c_int()
+        code, module, count = machine_code(variant, gpu.arch), c_void_p(), c_int()
         with gpu:
             gpu.call("cuModuleLoadData", byref(module), code)
             gpu.call("cuModuleGetFunction", byref(self.function), module, variant.name.encode())

@@ -1,6 +1,5 @@
 """The convolution on one GPU, for any channel count: the same two functions as ``torch_conv``."""
 
-from functools import cache
 from math import ceil
 from weakref import WeakKeyDictionary
 
@@ -11,7 +10,7 @@ from ...tree.level import Level
 from . import launches
 from .check import check
 from .driver import Gpu, Kernel
-from .variants import GROUP, PIECE_BYTES, Variant, widths
+from .variants import GROUP, PIECE_BYTES, Variant, choices
 
 DTYPES = {torch.float32: "float32", torch.float16: "float16", torch.bfloat16: "bfloat16"}
 
@@ -29,15 +28,11 @@ def _trimmed(values: Tensor, shape: tuple[int, ...]) -> Tensor:
     return values if values.shape == shape else values[tuple(map(slice, shape))].clone()
 
 
-@cache
-def _choices(name: str, dim: int, precision: str, flip: bool, shared_bytes: int) -> list[Variant]:
-    """Narrowest first. The widest tiles only pay if a processor holds two: one loads while one multiplies."""
-    variants = [Variant(name, dim, precision, width, flip) for width in widths(name, dim, precision)]
-    return [variant for variant in variants if variant.width <= 32 or 2 * variant.shared_bytes < shared_bytes]
-
-
 class Kernels:
-    """Each kernel is built, loaded and checked when it is first needed; a failure raises Unavailable."""
+    """Each kernel is built, loaded and checked when it is first needed; a failure raises Unavailable.
+
+    A kernel gets bare pointers, so come here through ``nn.convolve``, which checks shapes and devices.
+    """
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu
@@ -71,32 +66,14 @@ class Kernels:
         ):
             precision = "tf32"
         groups = ceil((len(level) >> level.dim) / GROUP)
-        for variant in _choices(name, level.dim, precision, flip, self.gpu.shared_bytes):
+        for variant in choices(name, level.dim, precision, flip, self.gpu.shared_bytes):
             slices = ceil(outputs / variant.width)
             if slices <= 1 or (name == "convolve" and groups * slices <= self.gpu.processors):
                 break
         return self.load(variant)
 
-    def _refuse_misfits(self, x: Tensor, weight: Tensor, level: Level) -> None:
-        """A kernel gets bare pointers, and would read past a tensor that is not what it expects."""
-        if not x.device == weight.device == level.device == self.gpu.device:
-            raise ValueError(
-                f"The features are on {x.device}, the weights on {weight.device} and the tree on "
-                f"{level.device}. Move all three to {self.gpu.device} with .to()."
-            )
-        if x.dtype != weight.dtype:
-            raise ValueError(
-                f"The features are {x.dtype} but the weights {weight.dtype}. Convert one of them."
-            )
-        if x.shape != (len(level), weight.shape[1]) or weight.shape[0] != 3**level.dim:
-            raise ValueError(
-                f"Features {tuple(x.shape)} and weights {tuple(weight.shape)} do not fit this level: "
-                f"it needs ({len(level)}, Cin) and ({3**level.dim}, Cin, Cout)."
-            )
-
     def forward(self, x: Tensor, weight: Tensor, level: Level) -> Tensor:
         """x (N, Cin) and weight (3**dim, Cin, Cout) to (N, Cout)."""
-        self._refuse_misfits(x, weight, level)
         kernel = self._pick("convolve", x.dtype, level, weight.shape[2])
         y = launches.convolve(kernel, _in_pieces(x), _in_pieces(weight), self.around(level))
         return _trimmed(y, (x.shape[0], weight.shape[2]))

@@ -1,5 +1,6 @@
 """A source file is compiled once for each dimension, precision and tile width: those are its variants."""
 
+from functools import cache
 from typing import NamedTuple
 
 GROUP = 16  # the families that a thread block works on at a time
@@ -52,8 +53,8 @@ class Variant(NamedTuple):
         return [f"-D{name}={value}" for name, value in values.items()]
 
 
-def widths(name: str, dim: int, precision: str) -> tuple[int, ...]:
-    """The tile widths on offer. Registers set the limit; quadtrees are small, and get by with one."""
+def _widths(name: str, dim: int, precision: str) -> tuple[int, ...]:
+    """Registers set the limit; quadtrees are small, and get by with one width."""
     if dim == 2:
         return (16,)
     if name == "convolve":
@@ -61,13 +62,23 @@ def widths(name: str, dim: int, precision: str) -> tuple[int, ...]:
     return (16, 32, 64) if PRECISIONS[precision] == 4 else (16, 32)
 
 
-def all_variants(arch: int) -> list[Variant]:
+@cache
+def choices(name: str, dim: int, precision: str, flip: bool, shared_bytes: int) -> list[Variant]:
+    """The tiles for a processor with this much shared memory, narrowest first.
+
+    The widest only pays if the processor holds two thread blocks: one loads while the other multiplies.
+    """
+    variants = [Variant(name, dim, precision, width, flip) for width in _widths(name, dim, precision)]
+    return [variant for variant in variants if variant.width <= 32 or 2 * variant.shared_bytes < shared_bytes]
+
+
+def all_variants(arch: int, shared_bytes: int) -> list[Variant]:
     """Every kernel that a GPU of this architecture (75 for sm_75) may be asked to run."""
     return [Variant("neighbors", dim) for dim in (2, 3)] + [
-        Variant(name, dim, precision, width, flip)
+        variant
         for name, flip in [("convolve", False), ("convolve", True), ("weight_gradient", False)]
         for dim in (2, 3)
         for precision in PRECISIONS
         if precision != "tf32" or arch >= 80
-        for width in widths(name, dim, precision)
+        for variant in choices(name, dim, precision, flip, shared_bytes)
     ]
