@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 Callback = Callable[[list[dict]], object]  # called with the history so far
 
@@ -21,20 +21,19 @@ def reporting(progress: bool | Callback, steps: int) -> Iterator[Callback]:
     if not progress:
         yield lambda history: None
         return
+    if _in_notebook():
+        from ..viz import LiveCurve
 
-    from tqdm.auto import tqdm
+        with closing(LiveCurve(steps)) as curve:
+            yield curve.update
+        return
+
+    from tqdm import tqdm
 
     with tqdm(total=steps, unit="step") as bar:
-        curve = None
-        if _in_notebook():
-            from ..viz import LiveCurve
-
-            curve = LiveCurve(steps)
 
         def report(history: list[dict]) -> None:
             bar.set_postfix({name: value for name, value in history[-1].items() if name != "step"}, False)
             bar.update(len(history) - bar.n)
-            if curve is not None:
-                curve.update(history)
 
         yield report

@@ -1,0 +1,15 @@
+"""The checks that lessons and assignments call. Each file here loads on first use, by its name."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from .checking import Verdict, Wrong, check, expect_close, expect_tensor
+
+__all__ = ["Verdict", "Wrong", "check", "expect_close", "expect_tensor"]
+
+
+def __getattr__(name: str) -> Any:
+    if name.isidentifier() and find_spec(f"{__name__}.{name}"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

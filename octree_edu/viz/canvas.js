@@ -1,0 +1,83 @@
+// The browser's half of canvas.py: one plot that is redrawn in place, and reports clicks.
+
+function loadPlotly(source) {
+  // Once for a page, and as a CommonJS module, which keeps it clear of the page's own module loader.
+  if (!globalThis.octreeEduPlotly) {
+    const [module, theirs] = [{ exports: {} }, globalThis.Plotly];
+    new Function("module", "exports", "define", source)(module, module.exports);
+    globalThis.octreeEduPlotly = module.exports;
+    globalThis.Plotly = theirs;
+  }
+  return globalThis.octreeEduPlotly;
+}
+
+// The place under the pointer in a 2D panel, whether or not anything is drawn there.
+function placeInPanel(plot, event) {
+  for (const area of plot.querySelectorAll(".nsewdrag")) {
+    const box = area.getBoundingClientRect();
+    const shares = [(event.clientX - box.left) / box.width, (box.bottom - event.clientY) / box.height];
+    if (shares.some((share) => share < 0 || share > 1)) continue;
+    const number = area.dataset.subplot.match(/\d*$/)[0];
+    const point = ["xaxis", "yaxis"].map((name, axis) => {
+      const { range, type } = plot.layout[name + number];
+      const value = range[0] + shares[axis] * (range[1] - range[0]);
+      return type === "log" ? 10 ** value : value;
+    });
+    return { panel: (number || 1) - 1, point };
+  }
+}
+
+// A point of a 3D panel, back in the coordinates that it had before it was centred, scaled and turned.
+function placeInScene(plot, { x, y, z, data }) {
+  const frame = plot.layout.meta?.frames?.[data.scene];
+  if (!frame) return undefined;
+  const point = frame.centre.map((centre, axis) => centre + frame.size * [x, y, z][frame.turn.indexOf(axis)]);
+  return { panel: (data.scene.slice(5) || 1) - 1, point };
+}
+
+function reportClicks(plot, report) {
+  let [start, hovered] = [null, undefined];
+  plot.on("plotly_hover", ({ points }) => (hovered = placeInScene(plot, points[0])));
+  plot.on("plotly_unhover", () => (hovered = undefined));
+  // plotly covers the page while a button is down, so the release is caught on the window.
+  plot.addEventListener("pointerdown", (press) => {
+    start = { place: placeInPanel(plot, press) ?? hovered, x: press.clientX, y: press.clientY };
+    const release = ({ clientX, clientY }) => {
+      if (start.place && Math.hypot(clientX - start.x, clientY - start.y) < 4) report(start.place);
+    };
+    window.addEventListener("pointerup", release, { once: true, capture: true });
+  });
+}
+
+function render({ model, el }) {
+  const Plotly = loadPlotly(model.get("library"));
+  const plot = el.appendChild(document.createElement("div"));
+  let [keepCamera, drawn, queue] = [null, null, Promise.resolve()];
+
+  async function draw() {
+    if (drawn === model.get("figure")) return; // a fast slider skips the figures in between
+    drawn = model.get("figure");
+    const { data, layout } = JSON.parse(drawn);
+    keepCamera?.(layout);
+    plot.style.height = `${layout.height ?? 450}px`;
+    await Plotly.react(plot, data, layout, model.get("options"));
+    if (!keepCamera) {
+      keepCamera = linkCameras(Plotly, plot);
+      reportClicks(plot, (place) => model.send(place));
+    }
+  }
+  const later = (step) => () => (queue = queue.then(step).catch(console.error));
+  model.on("change:figure", later(draw));
+  later(draw)();
+
+  // The plot has no width until the notebook attaches it, and none while it is scrolled far away.
+  const resize = () => plot.offsetWidth && Plotly.Plots.resize(plot);
+  const observer = new ResizeObserver(later(resize));
+  observer.observe(plot);
+  return () => {
+    observer.disconnect();
+    Plotly.purge(plot); // gives its WebGL contexts back
+  };
+}
+
+export default { render };
