@@ -2,11 +2,13 @@
 
 from . import reference
 from .convolution import Block, Conv, Deconv, convolve
+from .crf import CRF
 from .interpolation import values_at
 from .pooling import max_pool, max_unpool, upsample
 
 __all__ = [
     "Block",
+    "CRF",
     "Conv",
     "Deconv",
     "convolve",
