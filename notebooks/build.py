@@ -9,6 +9,7 @@ If only prose has changed, the stored outputs are kept and nothing is run.
 import argparse
 import base64
 import io
+import json
 import os
 import sys
 import time
@@ -60,19 +61,16 @@ def render(figures):
     from playwright.sync_api import sync_playwright
     from plotly.offline import get_plotlyjs
 
-    script = """async ({figure, width}) => {
-        const plot = document.body.appendChild(document.createElement("div"));
-        const size = {width, height: figure.layout.height ?? 450};
-        await Plotly.newPlot(plot, figure.data, {...figure.layout, ...size}, {plotGlPixelRatio: 1.5});
-        const url = await Plotly.toImage(plot, {format: "png", ...size});
-        Plotly.purge(plot);
-        return url;
+    script = """(text) => {
+        const {data, layout, width} = JSON.parse(text);
+        const size = {width, height: layout.height ?? 450};
+        return Plotly.toImage({data, layout, config: {plotGlPixelRatio: 1.5}}, {format: "png", ...size});
     }"""
     with sync_playwright() as playwright:
         page = launch(playwright).new_page()
         page.add_script_tag(content=get_plotlyjs())
         for figure in figures:
-            url = page.evaluate(script, {"figure": figure, "width": WIDTH})
+            url = page.evaluate(script, json.dumps(figure | {"width": WIDTH}))
             picture = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("RGB")
             small = io.BytesIO()
             picture.quantize(256, Image.Quantize.FASTOCTREE).save(small, "png", optimize=True)

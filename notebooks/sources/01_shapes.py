@@ -67,15 +67,15 @@ def scan_from(direction):
 
 
 down, back = torch.tensor([[0, 0, -1], [0, 1, 0]], dtype=torch.float64)
-cloud = oe.scan(chair)
 
 oe.show(
     scan_from(down),
     scan_from(back),
-    cloud,
+    oe.scan(chair, resolution=50),
     color="normal",
     titles=["from above", "from the front", "oe.scan: 14 views"],
     bounds=(-1, 1),
+    size=1.5,
 )
 
 # %% [markdown]
@@ -125,6 +125,8 @@ oe.show(paper, height=240)
 # the chair would be squashed. We halve the cube `depth` times, so the grid has `2**depth` cells a side.
 
 # %%
+cloud = oe.scan(chair)  # 256 rays along the chair's height, in each view
+
 vertices = torch.tensor(chair.vertices)
 low, high = vertices.amin(0), vertices.amax(0)
 size = (high - low).max()

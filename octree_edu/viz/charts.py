@@ -13,7 +13,7 @@ from .picture import Picture, counted, literal
 
 
 def _axis(title: str | None, log: bool = False) -> dict:
-    axis = {"title": {"text": literal(title or ""), "standoff": 6}, "gridcolor": "#ececec", "zeroline": False}
+    axis = {"title": {"text": literal(title or ""), "standoff": 6}, "gridcolor": "#dddddd", "zeroline": False}
     axis |= {"showline": True, "linecolor": "#999999", "automargin": True}
     return axis | ({"type": "log", "exponentformat": "power"} if log else {})
 

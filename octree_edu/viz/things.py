@@ -130,7 +130,7 @@ def _cloud(
         rows = np.random.default_rng(0).choice(count, MAX_DOTS[cloud.dim], replace=False)
         text += f" ({len(rows):,} drawn)"
     if size is None:
-        size = float(np.clip(90 / (len(rows) + 1) ** 0.4, 1.8, 6)) * (1.6 if cloud.dim == 2 else 1)
+        size = float(np.clip(22 / (len(rows) + 1) ** 0.27, 1.3, 5)) * (1.7 if cloud.dim == 2 else 1)
     normals = as_array(cloud.normals)[rows] if cloud.normals is not None and cloud.dim == 3 else None
     marks = [Dots(points[rows], paint[rows], size, normals, opacity)]
     marks += [Dots(points[chosen], own, size + 5) for chosen, own in _highlights(highlight, count)]
