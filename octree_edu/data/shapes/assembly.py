@@ -9,11 +9,47 @@ from .solids import MIRROR
 
 REACH = 0.95  # half of the longest side of a finished shape
 LONGEST_EDGE = 0.25
+SHORTEST_EDGE = 1e-5
+LANDMARK_SLACK = 0.03  # a landmark with no vertex this near gets a new one
 
 
 def pair(name: str) -> tuple[str, str]:
     """The names of two landmarks that mirror each other. The shape faces -Y, so its left is +X."""
     return f"left {name}", f"right {name}"
+
+
+def _welded(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> trimesh.Trimesh:
+    """The mesh without its tiniest edges. Their ends are one point in an STL file, which would then leak."""
+    edges = trimesh.geometry.faces_to_edges(faces)
+    tiny = np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1) < SHORTEST_EDGE
+    groups = trimesh.graph.connected_component_labels(edges[tiny], len(vertices))
+    faces = groups[faces].astype(np.int64)
+    kept = (faces != np.roll(faces, 1, axis=1)).all(1)
+    vertices = vertices[np.unique(groups, return_index=True)[1]]
+    return trimesh.Trimesh(vertices, faces[kept], face_attributes={"label": labels[kept]}, process=False)
+
+
+def _vertex_at(mesh: trimesh.Trimesh, label: int, point: np.ndarray, taken: list[int]) -> int:
+    """The part's free vertex nearest to a point. Amid a large flat face there is none: it is split in 3."""
+    vertices, faces, labels = np.array(mesh.vertices), np.array(mesh.faces), mesh.face_attributes["label"]
+    own = np.flatnonzero(labels == label)
+    rows = np.setdiff1d(faces[own], taken)
+    gaps = np.linalg.norm(vertices[rows] - point, axis=1).round(9)  # ties go to the first vertex
+    if gaps.min() > LANDMARK_SLACK:
+        nearest = trimesh.triangles.closest_point(vertices[faces[own]], np.tile(point, (len(own), 1)))
+        distances = np.linalg.norm(nearest - point, axis=1).round(9)
+        best = distances.argmin()
+        if distances[best] < gaps.min() - LANDMARK_SLACK:
+            face, new = own[best], len(vertices)
+            a, b, c = faces[face]
+            weights = trimesh.triangles.points_to_barycentric(vertices[None, [a, b, c]], nearest[None, best])
+            weights = weights.clip(0.04)  # off the edges, so that all three faces have some area
+            faces[face] = a, b, new
+            mesh.vertices = np.concatenate([vertices, weights / weights.sum() @ vertices[[a, b, c]]])
+            mesh.faces = np.concatenate([faces, [(b, c, new), (c, a, new)]])
+            mesh.face_attributes["label"] = np.append(labels, [label, label])
+            return new
+    return int(rows[gaps.argmin()])
 
 
 class Assembly:
@@ -50,7 +86,7 @@ class Assembly:
         self._divisions.append((self.parts.index(part), self.parts.index(above), height))
 
     def mark(self, name: str, part: str, point: ArrayLike) -> None:
-        """Put a landmark on the part's vertex that is nearest to a point."""
+        """Put a landmark on the part, as near to a point as it comes."""
         self._marks[name] = self.parts.index(part), np.asarray(point, float)
 
     def mark_pair(self, name: str, part: str, point: ArrayLike) -> None:
@@ -68,7 +104,7 @@ class Assembly:
         whole = max(self.union().decompose(), key=Manifold.volume)
         low, high = np.reshape(whole.bounding_box(), (2, 3))
         scale = 2 * REACH / (high - low).max()
-        mesh = whole.refine_to_length(LONGEST_EDGE / scale).to_mesh64()
+        mesh = whole.simplify(SHORTEST_EDGE / scale).refine_to_length(LONGEST_EDGE / scale).to_mesh64()
         vertices, faces = np.array(mesh.vert_properties), np.array(mesh.tri_verts, np.int64)
 
         runs = np.diff(np.array(mesh.run_index, np.int64)) // 3
@@ -76,13 +112,9 @@ class Assembly:
         for label, above, height in self._divisions:
             labels[(labels == label) & (vertices[faces, 2].mean(1) > height)] = above
 
-        free = np.zeros((len(self.parts), len(vertices)), bool)
-        free[labels[:, None], faces] = True
-        marks = {}
+        centre = (low + high) / 2
+        finished = _welded((vertices - centre) * scale, faces, labels)
+        marks: dict[str, int] = {}
         for name, (label, point) in self._marks.items():
-            rows = free[label].nonzero()[0]
-            distances = ((vertices[rows] - point) ** 2).sum(1).round(12)  # ties go to the first vertex
-            marks[name] = int(rows[distances.argmin()])
-            free[:, marks[name]] = False
-        vertices = (vertices - (low + high) / 2) * scale
-        return trimesh.Trimesh(vertices, faces, face_attributes={"label": labels}, process=False), marks
+            marks[name] = _vertex_at(finished, label, (point - centre) * scale, list(marks.values()))
+        return finished, marks

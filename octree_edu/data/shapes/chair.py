@@ -1,4 +1,4 @@
-"""Chairs: a seat on any of the supports, one of nine backs, and perhaps arms. Lengths are in metres."""
+"""Chairs: a seat on a support, one of nine backs, and perhaps arms; or an armchair. Lengths are in metres."""
 
 from dataclasses import dataclass
 
@@ -146,8 +146,39 @@ def _arms(shape: Assembly, roll: Dice, sheet: Sheet, framed: bool, front: np.nda
         shape.add_pair("arm", slab(outline, front[2] - 0.004, hand[2], 0.45 * half, centre=centre))
 
 
+def _mark_seat(shape: Assembly, outline: np.ndarray, top: float, dome: float) -> None:
+    shape.mark("seat centre", "seat", (0, 0, top + dome))
+    shape.mark("seat front", "seat", (0, outline[:, 1].min(), top))
+    shape.mark_pair("seat rear corner", "seat", (*outline[4], top))
+    shape.mark_pair("seat front corner", "seat", (*outline[-4], top))
+
+
+def _armchair(shape: Assembly, roll: Dice, width: float) -> None:
+    """Deep upholstery on short legs."""
+    depth, height, top = width * roll(0.9, 1.25), roll(0.04, 0.2), roll(0.36, 0.46)
+    outline, dome = oval(32, roll(8, 30)) * (width, depth), roll.maybe(0.7, 0.01, 0.04)
+    shape.add("seat", slab(outline, height, top, roll(0.01, 0.03), dome))
+    _mark_seat(shape, outline, top, dome)
+    radius = roll(0.016, 0.03)
+    stand(shape, roll, "legs", np.append(outline[4] - 1.6 * radius, height + 0.03), radius)
+
+    padding, side = roll(0.04, 0.09), roll.maybe(0.8, 0.03, 0.08)
+    root = np.array([width + side, depth + 0.3 * padding, height + 0.01])
+    sheet = Sheet(root, top - height + roll(0.28, 0.6), 0, roll(0, 0.15), roll(0, 0.12), (0, roll(0, 0.06)))
+    arch = roll.maybe(0.6, 0.02, 0.15)
+    shape.add("back", sheet.board(1, 0, 1 - arch * ACROSS**4, padding))
+    shape.mark("back top", "back", sheet(0, 1))
+    shape.mark_pair("back corner", "back", sheet(1, 1 - arch))
+    if side:
+        rest, centre = oval(16, 8) * (side, depth * roll(0.95, 1.05)), (width + 0.6 * side, 0.02)
+        shape.add_pair("arm", slab(rest, height + 0.005, top + roll(0.12, 0.22), 0.4 * side, centre=centre))
+
+
 def build(shape: Assembly, roll: Dice) -> None:
     width = roll(0.19, 0.29)
+    if width > 0.278:  # the widest eighth
+        _armchair(shape, roll, width)
+        return
     depth = width * roll(0.85, 1.12)
     height = roll(0.3, 0.5) if roll.chance(0.88) else roll(0.55, 0.85)
     thickness = roll(0.022, 0.06) if roll.chance(0.75) else roll(0.06, 0.13)
@@ -156,10 +187,7 @@ def build(shape: Assembly, roll: Dice) -> None:
     outline[:, 0] *= 1 - roll.maybe(0.4, 0.03, 0.13) * outline[:, 1] / depth  # narrower at the back
     dome = roll.maybe(0.5, -0.3, 0.7) * min(thickness, 0.05)
     shape.add("seat", slab(outline, height, top, min(thickness * roll(0.12, 0.35), 0.02), dome))
-    shape.mark("seat centre", "seat", (0, 0, top + dome))
-    shape.mark("seat front", "seat", (0, -depth, top))
-    shape.mark_pair("seat rear corner", "seat", (*outline[4], top))
-    shape.mark_pair("seat front corner", "seat", (*outline[-4], top))
+    _mark_seat(shape, outline, top, dome)
 
     radius = roll(0.01, 0.027)
     kind = roll.pick(
