@@ -1,15 +1,20 @@
 """Source to machine code with NVRTC, which comes with torch's CUDA builds and needs no GPU and no toolkit."""
 
 import ctypes
+import hashlib
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 import torch
 
+from ...geometry.storage import load_arrays, save_arrays
 from . import Unavailable
 from .variants import Variant
 
@@ -87,10 +92,12 @@ def compile_kernel(variant: Variant, arch: int) -> tuple[bytes, str]:
 
 def machine_code(variant: Variant, arch: int) -> bytes:
     """``compile_kernel``, remembered on disk under a hash of everything that goes into it."""
-    from ...data.cache import cached
-
-    recipe = _sources(variant), variant.defines, arch, nvrtc_version()
-    stored = cached(
-        "kernel", recipe, lambda: {"code": np.frombuffer(compile_kernel(variant, arch)[0], np.uint8)}
-    )
-    return stored["code"].tobytes()
+    recipe = repr((_sources(variant), variant.defines, arch, nvrtc_version())).encode()
+    folder = os.environ.get("OCTREE_EDU_CACHE") or platformdirs.user_cache_dir("octree_edu", appauthor=False)
+    path = Path(folder) / f"kernel-{hashlib.sha256(recipe).hexdigest()[:40]}.npz"
+    with suppress(Exception):  # missing or damaged, in whatever way
+        return load_arrays(path, "kernel")["code"].tobytes()
+    code, _ = compile_kernel(variant, arch)
+    with suppress(OSError):  # a read-only cache only costs time
+        save_arrays(path, "kernel", {"code": np.frombuffer(code, np.uint8)})
+    return code

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 
+import octree_edu as oe
 from octree_edu.nn.cuda import Unavailable, compiler
 from octree_edu.nn.cuda.variants import Variant, all_variants
 
@@ -35,6 +36,10 @@ def test_the_cache_follows_the_source(nvrtc, tmp_path, monkeypatch):
     assert code != compiler.machine_code(variant, 80) and code != compiler.machine_code(
         Variant("neighbors", 2), 75
     )
+
+    for entry in oe.data.cache_folder().glob("kernel-*.npz"):
+        entry.write_bytes(entry.read_bytes()[:100])
+    assert len(list(oe.data.cache_folder().iterdir())) == 3 and compiler.machine_code(variant, 75) == code
 
     with (sources / "family.cuh").open("a") as header:
         header.write("a student's typo\n")
