@@ -1,6 +1,12 @@
-"""What the networks share, and what ``fit`` asks of them: ``prepare`` an example, give a batch's ``loss``."""
+"""What the networks share.
+
+``fit`` asks three things of a network: to ``read`` an example (scan a mesh, say) before it is augmented,
+to ``prepare`` it afterwards (build its tree), and to give a batch's ``loss``.
+"""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,7 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from .. import nn
 from ..data import cached_scan
-from ..geometry import Cloud, Shape
+from ..geometry import Cloud, Shape, sample_surface
 from ..tree import Octree
 from ..tree.keys import check_depth
 from ..tree.octree import feature_channels, scan_resolution
@@ -35,6 +41,30 @@ def label_loss(scores: Tensor, labels: Tensor) -> dict[str, Tensor]:
     return {"loss": cross_entropy(scores[None], labels[None]), "accuracy": right.float().mean()}
 
 
+def point_layers(*widths: int) -> torch.nn.Sequential:
+    """Linear, batch norm and ReLU from each width to the next, for rows (P, widths[0])."""
+    layers: list[torch.nn.Module] = []
+    for a, b in pairwise(widths):
+        layers += [torch.nn.Linear(a, b, bias=False), torch.nn.BatchNorm1d(b), torch.nn.ReLU(inplace=True)]
+    return torch.nn.Sequential(*layers)
+
+
+def even_sample(shape: Shape, count: int) -> Cloud:
+    """Up to ``count`` points with normals, always the same ones: by area on a mesh, at random of a Cloud."""
+    if not isinstance(shape, Cloud):
+        return sample_surface(shape, count)
+    if shape.dim != 3:
+        raise ValueError(f"This network reads 3D shapes, not {shape}.")
+    if len(shape) > count:
+        shape = shape[torch.randperm(len(shape), generator=torch.Generator().manual_seed(0))[:count]]
+    return shape if shape.normals is not None else cached_scan(shape)
+
+
+def filled_rows(available: int, count: int) -> Tensor:
+    """(count,): rows 0 to available - 1, over and over, so that the clouds of a batch can be stacked."""
+    return torch.arange(count) % available
+
+
 class TreeNetwork(torch.nn.Module):
     """A network that reads the named features of uniform trees of one depth."""
 
@@ -50,14 +80,17 @@ class TreeNetwork(torch.nn.Module):
     def extra_repr(self) -> str:
         return f"depth={self.depth}, features={self.features}"
 
-    def tree_of(self, shape: Shape | Octree) -> Octree:
-        """A tree stays as it is; a mesh is scanned once, and read from the cache from then on."""
+    def read(self, shape: Any) -> Any:
+        """A mesh as a scan that is dense enough for this depth, from the cache after the first time."""
+        if isinstance(shape, tuple):
+            return self.read(shape[0]), *shape[1:]
         if isinstance(shape, Octree):
             return shape
-        cloud = (
-            shape if isinstance(shape, Cloud) else cached_scan(shape, resolution=scan_resolution(self.depth))
-        )
-        return Octree.from_shape(cloud, self.depth)
+        return cached_scan(shape, resolution=scan_resolution(self.depth))
+
+    def tree_of(self, shape: Shape | Octree) -> Octree:
+        """The tree that this network reads. A tree stays as it is."""
+        return shape if isinstance(shape, Octree) else Octree.from_shape(self.read(shape), self.depth)
 
     def signal(self, tree: Octree) -> Tensor:
         """The input (N, in_channels) at the finest level."""

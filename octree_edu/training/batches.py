@@ -53,6 +53,7 @@ class Batches(torch.utils.data.Dataset):
     batch_size: int
     slots: range
     seed: int
+    read: Callable[[Any], Any]
     augment: Callable[[Any, np.random.Generator], Any] | None
     prepare: Callable[[Any], Any]
 
@@ -61,7 +62,7 @@ class Batches(torch.utils.data.Dataset):
         for slot in self.slots:
             drawn = step * self.batch_size + slot
             epoch, place = divmod(drawn, len(self.data))
-            example = self.data[int(_shuffled(len(self.data), self.seed, epoch)[place])]
+            example = self.read(self.data[int(_shuffled(len(self.data), self.seed, epoch)[place])])
             if self.augment is not None:
                 example = self.augment(example, np.random.default_rng([self.seed, 1, drawn]))
             examples.append(self.prepare(example))

@@ -52,8 +52,8 @@ def fit(
 ) -> DataFrame:
     """Train a model in place, and leave it in eval mode on the device it came from.
 
-    data: a list of examples. Each one drawn goes through ``augment(example, random)`` and
-        ``model.prepare(example)``, where these exist, and ``collate`` joins them into a batch.
+    data: a list of examples. Each goes through ``model.read(example)``, ``augment(example, random)``
+        and ``model.prepare(example)``, where these exist, and ``collate`` joins them into a batch.
     loss: ``loss(model, batch)`` gives a number, or a dict of numbers with one under "loss". By default it
         is ``model.loss(batch)``.
     batch_size: examples in a step, over all processes together when started by ``torchrun``.
@@ -76,8 +76,8 @@ def fit(
     if batch_size < team.size:
         raise ValueError(f"A batch_size of {batch_size} cannot be shared by {team.size} processes. Raise it.")
     objective = _Objective(model, loss)
-    prepare = getattr(model, "prepare", _unchanged)
-    batches = Batches(data, batch_size, team.share(batch_size), seed, augment, prepare)
+    read, prepare = (getattr(model, name, _unchanged) for name in ("read", "prepare"))
+    batches = Batches(data, batch_size, team.share(batch_size), seed, read, augment, prepare)
 
     with _on_device(model, team.device), reporting(progress if team.rank == 0 else False, steps) as report:
         stepper = recipe.optimizer(model.parameters())
@@ -115,7 +115,7 @@ def fit(
                 unread = []
                 team.agree_on_buffers(model)
                 if validating and validation is not None:
-                    history[-1] |= _validate(objective, validation, prepare, len(batches.slots), team)
+                    history[-1] |= _validate(objective, validation, batches, team)
                 if saving and checkpoint is not None and team.rank == 0:
                     save_checkpoint(checkpoint, model, stepper, run, history)
                 report(history)
@@ -218,14 +218,12 @@ def _read_steps(unread: list[dict[str, Tensor]], count: int, done: int, team: Te
 
 
 @torch.no_grad()
-def _validate(
-    objective: _Objective, examples: Sequence[Any], prepare: Callable, batch_size: int, team: Team
-) -> dict[str, float]:
+def _validate(objective: _Objective, examples: Sequence[Any], like: Batches, team: Team) -> dict[str, float]:
     objective.eval()
-    own, parts = team.share(len(examples)), []
+    own, batch_size, parts = team.share(len(examples)), len(like.slots), []
     for start in range(0, len(own), batch_size):
         chosen = own[start : start + batch_size]
-        batch = move(collate([prepare(examples[index]) for index in chosen]), team.device)
+        batch = move(collate([like.prepare(like.read(examples[index])) for index in chosen]), team.device)
         parts.append(_measured(len(chosen), objective(batch)))
     objective.train()
     return {f"val_{name}": value for name, value in _mean(sum(team.gather(parts), [])).items()}

@@ -1,0 +1,149 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+import octree_edu as oe
+from octree_edu.data import Jitter
+from octree_edu.training import load_weights, save_weights
+from octree_edu.training.recipes import Recipe
+
+
+def circles(count=6):
+    """2D clouds whose upper halves are part 1."""
+    angles = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    ring = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return [oe.Cloud(ring * [1, 0.5 + index / 10], ring, ring[:, 1] > 0) for index in range(count)]
+
+
+def network(seed=0):
+    torch.manual_seed(seed)
+    return oe.models.UNet(2, depth=3, dim=2, width=4)
+
+
+def assert_same_weights(a, b):
+    torch.testing.assert_close(a.state_dict(), b.state_dict(), rtol=0, atol=0)
+
+
+def test_fit_finds_the_least_squares_line():
+    x = torch.linspace(-1, 1, 16)[:, None]
+    y = 3 * x - 1 + torch.sin(9 * x)
+    model = torch.nn.Linear(1, 1)
+    oe.fit(
+        model,
+        list(zip(x, y, strict=True)),
+        steps=200,
+        batch_size=16,
+        loss=lambda model, batch: (model(batch[0]) - batch[1]).square().mean(),
+        learning_rate=0.1,
+        weight_decay=0,
+        progress=False,
+    )
+    assert [model.weight.item(), model.bias.item()] == pytest.approx(
+        np.polyfit(x[:, 0], y[:, 0], 1), abs=0.01
+    )
+
+
+def test_history_validation_and_progress():
+    model, seen = network(), []
+    history = oe.fit(
+        model,
+        circles(),
+        45,
+        batch_size=2,
+        validation=circles(3),
+        validate_every=20,
+        progress=lambda h: seen.append(len(h)),
+    )
+    assert list(history["step"]) == list(range(1, 46))
+    assert list(history.dropna()["step"]) == [20, 40, 45]
+    assert seen == [10, 20, 30, 40, 45]
+    assert history["val_accuracy"].iloc[-1] > 0.9
+    assert not model.training
+
+
+def test_the_seed_fixes_the_run_and_spares_the_callers_generator():
+    models = [network() for _ in range(3)]
+    before = torch.get_rng_state()
+    for model, seed in zip(models, (0, 0, 1), strict=True):
+        oe.fit(model, circles(), 5, batch_size=2, augment=Jitter(), seed=seed, progress=False)
+    assert torch.equal(torch.get_rng_state(), before)
+    assert_same_weights(models[0], models[1])
+    assert not torch.equal(models[0].head.weight, models[2].head.weight)
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, optimizer):
+    settings = {"batch_size": 2, "augment": Jitter(), "optimizer": optimizer, "checkpoint_every": 7}
+    whole = network()
+    expected = oe.fit(whole, circles(), 24, progress=False, **settings)
+
+    def interrupt(history):
+        if len(history) == 20:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        oe.fit(network(), circles(), 24, checkpoint=tmp_path / "run", progress=interrupt, **settings)
+    resumed, seen = network(seed=5), []
+    found = oe.fit(
+        resumed,
+        circles(),
+        24,
+        checkpoint=tmp_path / "run",
+        progress=lambda h: seen.append(len(h)),
+        **settings,
+    )
+    assert seen[0] == 20  # it went on from step 14
+    assert_same_weights(resumed, whole)
+    assert found.equals(expected)
+
+
+@pytest.mark.parametrize(
+    "change", [{"seed": 1}, {"steps": 4}, {"data": circles(5)}, {"augment": Jitter(5)}, {"batch_size": 3}]
+)
+def test_another_runs_checkpoint_is_refused_and_kept(tmp_path, change):
+    path = tmp_path / "run"
+    settings = {"data": circles(), "steps": 2, "batch_size": 2, "checkpoint": path, "progress": False}
+    oe.fit(network(), **settings)
+    stored = path.read_bytes()
+    with pytest.raises(ValueError, match=f"differs in: {next(iter(change))}"):
+        oe.fit(network(), **settings | change)
+    assert path.read_bytes() == stored
+
+
+def test_weights_come_back_and_a_misfit_changes_nothing(tmp_path):
+    first, second, other = network(0), network(1), oe.models.UNet(3, depth=3, dim=2, width=4)
+    save_weights(first, tmp_path / "w", steps=3)
+    assert load_weights(second, tmp_path / "w") == {"steps": 3}
+    assert_same_weights(first, second)
+    untouched = deepcopy(other)
+    with pytest.raises(ValueError, match="head.bias"):
+        load_weights(other, tmp_path / "w")
+    assert_same_weights(other, untouched)
+    (tmp_path / "w").write_bytes(b"not weights")
+    with pytest.raises(ValueError, match="damaged"):
+        load_weights(second, tmp_path / "w")
+
+
+def test_the_papers_recipe_divides_its_rate_by_ten_each_quarter():
+    recipe = Recipe.named("sgd", None, None)
+    assert [recipe.rate(step, 8) for step in range(0, 8, 2)] == pytest.approx([0.1, 0.01, 0.001, 0.0001])
+    assert recipe.optimizer(network().parameters()).defaults["momentum"] == 0.9
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"steps": 0}, "steps must be"),
+        ({"data": []}, "at least 1 example"),
+        ({"data": circles(1)[0]}, r"such as \[shape\]"),
+        ({"data": [oe.Cloud(np.eye(2), np.eye(2))]}, "no labels"),
+        ({"data": [oe.Cloud(np.eye(2), np.eye(2), [0, 7])]}, "from 0 to 7"),
+        ({"optimizer": "lion"}, "adamw"),
+        ({"loss": lambda model, tree: model(tree).sum() * torch.nan}, "became nan at step 1"),
+    ],
+)
+def test_bad_input_names_the_cause(change, cause):
+    with pytest.raises(ValueError, match=cause):
+        oe.fit(network(), **{"data": circles(), "steps": 2, "progress": False} | change)
