@@ -9,16 +9,18 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..geometry import Cloud, Cube, Shape, vertices_of
 from ..geometry.storage import load_arrays, save_arrays
 from .base import Tree
+from .closing import close
 from .growth import grow
 from .keys import check_depth
 from .level import Level
-from .patches import Patches
+from .patches import Patches, fan_areas
 from .planes import Planes
 from .surface import surface_of
 
@@ -177,9 +179,7 @@ class AdaptiveOctree(Tree):
         planes = Planes.of(signals)
         corners, counts = planes.clip()
         # A plane that only touches an edge or a corner of its cell has crossings, but they span nothing.
-        spokes = corners[:, 1:] - corners[:, :1]
-        spans = spokes if self.dim == 2 else torch.linalg.cross(spokes[:, :-1], spokes[:, 1:])
-        kept = (counts > 0) & (spans.norm(dim=2).sum(1) > 1e-9)
+        kept = (counts > 0) & (fan_areas(corners).sum(1) > 1e-9)
         unit = (corners + coords[:, None] + 0.5) / 2 ** depths[:, None, None]
         columns = (self.cubes[0].from_unit(unit), counts, planes.normals, depths, rows, thin)
         return Patches(*(column[kept] for column in columns))
@@ -192,9 +192,16 @@ class AdaptiveOctree(Tree):
             )
         return self.to_patches().corners
 
-    def to_mesh(self) -> trimesh.Trimesh:
-        """The patches as triangles, with the depth of each one's leaf in ``face_attributes["depth"]``."""
-        return self.to_patches().to_mesh()
+    def to_mesh(self, watertight: bool = False) -> trimesh.Trimesh:
+        """The patches as triangles, with the depth of each one's leaf in ``face_attributes["depth"]``.
+
+        With ``watertight=True``, a closed surface that follows them and has no depths. Parts thinner than
+        a finest cell come out one and a half cells thick.
+        """
+        patches, cube = self.to_patches(), self.cubes[0]
+        if watertight and self.dim == 3:
+            return close(patches, np.array(cube.corner), cube.size / 2**self.depth)
+        return patches.to_mesh()
 
     def to_points(self, count: int = 10_000, seed: int = 0) -> Cloud:
         """Points with normals, spread evenly over the patches. A tree that holds nothing gives none."""

@@ -44,6 +44,11 @@ class Patches:
     def dim(self) -> int:
         return self.corners.shape[2]
 
+    @property
+    def areas(self) -> Tensor:
+        """(L,): each polygon's area, or each segment's length."""
+        return fan_areas(self.corners).sum(1)
+
     def _fans(self) -> tuple[Tensor, Tensor, Tensor]:
         """The polygons cut into T triangles about their first corners; segments stay whole.
 
@@ -51,9 +56,7 @@ class Patches:
         areas or lengths (T,).
         """
         fan = torch.tensor([[0, 1]] if self.dim == 2 else [[0, 1, 2], [0, 2, 3], [0, 3, 4], [0, 4, 5]])
-        spokes = self.corners[:, 1:] - self.corners[:, :1]
-        spans = spokes if self.dim == 2 else torch.linalg.cross(spokes[:, :-1], spokes[:, 1:]) / 2
-        areas = spans.norm(dim=2)
+        areas = fan_areas(self.corners)
         # Padding, and a plane through a corner of its cell, give triangles of no area.
         owners, blades = (areas > 1e-7 * areas.sum(1, keepdim=True)).nonzero().T
         return owners[:, None] * self.corners.shape[1] + fan[blades], owners, areas[owners, blades]
@@ -88,6 +91,13 @@ class Patches:
         corners = self.corners.flatten(0, 1)[faces[chosen]]
         points = corners[:, 0] + (steps[:, None] @ (corners[:, 1:] - corners[:, :1]))[:, 0]
         return Cloud(points, self.normals[owners[chosen]])
+
+
+def fan_areas(corners: Tensor) -> Tensor:
+    """The areas (L, 4) of the triangles about the first of corners (L, 6, 3); in 2D, lengths (L, 1)."""
+    spokes = corners[:, 1:] - corners[:, :1]
+    spans = spokes if corners.shape[2] == 2 else torch.linalg.cross(spokes[:, :-1], spokes[:, 1:]) / 2
+    return spans.norm(dim=2)
 
 
 def _no_points(dim: int) -> Cloud:
