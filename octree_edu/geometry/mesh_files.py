@@ -25,7 +25,7 @@ def read_obj(path: Path) -> Shape:
 
     vertex_lines, face_lines = lines("v"), lines("f")
     if not vertex_lines:
-        raise ValueError("The file is empty: it has no vertices. Export it again, with the object selected.")
+        raise ValueError("The file is empty, or not UTF-8 text: it has no vertices. Export it again.")
     vertices = leading_numbers(vertex_lines, 3, "Vertex")
     if not face_lines:
         normals = lines("vn")

@@ -16,6 +16,8 @@ USED = ("x", "y", "z", "nx", "ny", "nz", "label")
 ALIASES = {"easting": "x", "east": "x", "northing": "y", "north": "y", "labels": "label"}
 ALIASES |= dict.fromkeys(["elevation", "elev", "height", "altitude"], "z")
 ALIASES |= {spelling.format(a): f"n{a}" for a in "xyz" for spelling in ("normal{}", "{}normal", "norm{}")}
+ALIASES |= {f"points{i}": a for i, a in enumerate("xyz")}  # ParaView's names
+ALIASES |= {f"normals{i}": f"n{a}" for i, a in enumerate("xyz")}
 NOISE = {"m", "mm", "cm", "um", "ft", "in", "pos", "position", "coord", "coordinate", "point", "scalar"}
 NEVER_Z = {"", "_", "id", "index", "unnamed", "r", "g", "b", "red", "green", "blue", "intensity", *USED}
 NAME_THEM = 'Name every column, in a header line or as in load(path, columns="id x y z").'
@@ -150,7 +152,10 @@ def _header_names(table: Table) -> list[str]:
 def _refuse_doubtful_rows(table: Table) -> None:
     """Without a header, these would be read as something that they may not be."""
     rows = [cells for _, cells in table.sample]
-    first, where = [cell for cell in rows[0] if cell], f"Line {table.start + 1}"
+    heading = table.split(table.titles[-1]) if table.titles else []
+    if len(table.numeric) > 3 and len(list(filter(None, heading))) == table.width and table.separator:
+        raise ValueError(f"The header {table.titles[-1][:80]!r} does not name x and y. {NAME_THEM}")
+    first, where = [cell for cell in rows[0] if cell], f"Line {table.sample[0][0]}"
     if first == [str(i) for i in range(len(first))] and len(rows) > 1 and all("." in r[-1] for r in rows[1:]):
         raise ValueError(
             f"{where}, {' '.join(first)!r}, may number the columns. Replace it with their names."
@@ -178,9 +183,8 @@ def _cloud_by_position(values: np.ndarray) -> Cloud:
         if unit.mean() > 0.5 and (unit | (length == 0)).mean() >= 0.99:
             normals.append((start, triple))
 
-    first = values[:, 0]
-    counts_up = len(first) > 2 and (first == first.round()).all() and (first[1:] > first[:-1]).all()
-    if values.shape[1] > 3 and counts_up and not (normals and normals[0][0] == 3):
+    if values.shape[1] > 3 and not (normals and normals[0][0] == 3) and _may_number_points(values):
+        first = values[:, 0]
         raise ValueError(
             f"The first column ({first[0]:g}, {first[1]:g}, {first[2]:g}, ...) may be x or may number the "
             f"points. {NAME_THEM}"
@@ -188,3 +192,12 @@ def _cloud_by_position(values: np.ndarray) -> Cloud:
     # Pure red has unit length too, but no colour is negative.
     normals.sort(key=lambda found: not (found[1] < 0).any())
     return Cloud(values[:, :3], normals[0][1] if normals else None)
+
+
+def _may_number_points(values: np.ndarray) -> bool:
+    """Whether the first column holds whole numbers that count up, or that all differ beside fractions."""
+    first = values[:, 0]
+    if len(first) < 3 or (first != first.round()).any():
+        return False
+    fractions = (values[:, 1:4] % 1 != 0).any(0).all()
+    return bool((first[1:] > first[:-1]).all() or (fractions and len(np.unique(first)) == len(first)))

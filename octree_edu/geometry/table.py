@@ -19,7 +19,10 @@ SAMPLE_ROWS = 200
 NUMBER = re.compile(r"[+-]?((\d+([.,]\d+)*\.?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is either about one or about a thousand
 FILLER = ' \t;,|"\x1a'  # a row of nothing else is empty
-COMMENT = ("#", "//", "%")
+# A spreadsheet's #DIV/0!, #N/A or ##### is a damaged value: taken for a comment, it would lose a point.
+DAMAGED = r"[A-Z/0]+[!?]|N/A|(NV|#+)[,;\t]"
+COMMENT = re.compile(rf"^\s*(//|%|#(?!{DAMAGED}))|(?<=\d)\s+#(?!\d|{DAMAGED})")  # a line, or its end
+SUMMARY = re.compile(r"\W*(grand |sub)?(totals?|sum|mean|average|median|min|max)\W", re.IGNORECASE)
 
 
 class Table:
@@ -32,17 +35,21 @@ class Table:
         self.lines = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").split("\n")
         head = list(islice(self._content(0), SAMPLE_ROWS))
         self.separator = _choose_separator([line for _, line in head])
-        rows = [(number, self.split(line)) for number, line in head]
-        rows = [(number, cells) for number, cells in rows if len(_numeric(cells)) >= 2]
+        every = [(number, self.split(line)) for number, line in head]
+        rows = [(number, cells) for number, cells in every if len(_numeric(cells)) >= 2]
         if not rows:
-            example = f"Line {head[-1][0]} reads {head[-1][1][:80]!r}." if head else "The file is empty."
-            raise ValueError(f"No points were found. {example} Write one point on each line, as x y z.")
+            example = (
+                f"Line {head[0][0]} reads {head[0][1][:80]!r}." if head else "It is empty, or all comments."
+            )
+            raise ValueError(
+                f"No points were found. {example} Save it as UTF-8 text, with x y z on each line."
+            )
 
         # Later rows win a tie, since titles come first.
         self.numeric = Counter(_numeric(cells) for _, cells in rows[::-1]).most_common(1)[0][0]
         self.width = max(len(cells) for _, cells in rows if _numeric(cells) == self.numeric)
-        self.sample = rows[next(i for i, (_, cells) in enumerate(rows) if self._starts_data(cells)) :]
-        self.start = self.sample[0][0] - 1
+        self.start = next(number for number, cells in every if self._starts_data(cells)) - 1
+        self.sample = [(number, cells) for number, cells in rows if number > self.start]
         self.titles = [line for line in self.lines[: self.start] if line.strip(FILLER)]
         counts = [line.strip(FILLER) for line in self.titles[-1:] if line.strip(FILLER).isdecimal()]
         self.announced = int(counts[0]) if counts else None
@@ -55,14 +62,15 @@ class Table:
     def read(self, columns: list[int], decimal: str | None = None) -> np.ndarray:
         """The finite numbers (rows, len(columns)) in these columns."""
         mark = decimal or self._decimal_mark(columns)
-        body = [line for line in self.lines[self.start :] if line.strip(FILLER)]
-        announced = self.announced
-        if announced is not None and announced < len(body):  # several scans, each after its own count
-            announced += sum(int(line) for line in body if line.strip().isdecimal())
-            body = [line for line in body if not line.strip().isdecimal()]
-        values = self._read_at_once(body, columns, mark)
+        # numpy reads a clean file as it is, and most others once the lines without a point are gone.
+        values = self._read_at_once(self.lines[self.start :], columns, mark)
+        counts: list[int] = []
+        if values is None:
+            values = self._read_at_once([line for _, line in self._rows(counts)], columns, mark)
         if values is None:
             values = np.array(list(self._read_by_row(columns, mark, grouped=decimal is not None)))
+        self._refuse_summary()
+        announced = None if self.announced is None else self.announced + sum(counts)
         if announced not in (None, len(values)):
             raise ValueError(
                 f"The file announces {announced} points and holds {len(values)}. If it is not cut short, "
@@ -73,14 +81,32 @@ class Table:
     def _content(self, start: int) -> Iterator[tuple[int, str]]:
         """(line number, line) from a row on, without comments and empty rows."""
         for number, line in enumerate(islice(self.lines, start, None), start + 1):
-            if line.strip(FILLER) and not line.lstrip().startswith(COMMENT):
-                yield number, line.partition(" #")[0]
+            if ("#" in line or "/" in line or "%" in line) and (comment := COMMENT.search(line)):
+                line = line[: comment.start()]
+            if line.strip(FILLER):
+                yield number, line
+
+    def _rows(self, counts: list[int]) -> Iterator[tuple[int, str]]:
+        """The lines with points. Joined files repeat their titles, and counts, which go into ``counts``."""
+        headings = {title for title in self.titles if len(_numeric(self.split(title))) < 2}
+        for number, line in self._content(self.start):
+            if self.announced is not None and line.strip(FILLER).isdecimal():
+                counts.append(int(line.strip(FILLER)))
+            elif line not in headings:
+                yield number, line
 
     def _starts_data(self, cells: list[str]) -> bool:
-        """A damaged first row must be reported, not skipped as a title like "Scan 3 of 12"."""
-        return bool(NUMBER.fullmatch(cells[0])) or len(set(_numeric(cells)) & set(self.numeric)) >= max(
-            2, len(self.numeric) - 1
-        )
+        """A damaged first row must be reported, not skipped as a title like "Scan 3 of 12" or a count."""
+        fitting = set(_numeric(cells)) & set(self.numeric)
+        if len(fitting) >= 2:
+            return bool(NUMBER.fullmatch(cells[0])) or len(fitting) >= len(self.numeric) - 1
+        return len(cells) == self.width and self.numeric[0] in fitting and not "".join(cells).isdecimal()
+
+    def _refuse_summary(self) -> None:
+        """Where the first column holds names, a row of totals at the end reads just like a point."""
+        for number, line in self._content(max(self.start, len(self.lines) - 20)):
+            if SUMMARY.match(line):
+                raise ValueError(f"Line {number}, {line[:80]!r}, looks like a summary. Delete or rename it.")
 
     def _decimal_mark(self, columns: list[int]) -> str:
         cells = [(number, row[c]) for number, row in self.sample for c in columns if c < len(row)]
@@ -101,6 +127,8 @@ class Table:
 
     def _read_at_once(self, body: list[str], columns: list[int], mark: str) -> np.ndarray | None:
         """numpy's reader, or None if any row is irregular."""
+        if any(line.count('"') % 2 for line in body if '"' in line):
+            return None  # numpy would read on, through the rows below, to the next quote
         if mark == ",":
             if self.separator == ",":
                 return None
@@ -113,13 +141,10 @@ class Table:
             return None
         values = np.stack([rows[str(column)] for column in columns], axis=1)
         commented = 0 not in columns and np.isin(rows["0"], ["#", "/", "%"]).any()
-        return values if np.isfinite(values).all() and len(values) == len(body) and not commented else None
+        return values if np.isfinite(values).all() and not commented else None
 
     def _read_by_row(self, columns: list[int], mark: str, grouped: bool) -> Iterator[list[float]]:
-        headings = [title for title in self.titles if len(_numeric(self.split(title))) < 2]
-        for number, line in self._content(self.start):
-            if line in headings or (self.announced is not None and line.strip().isdecimal()):
-                continue  # files that were joined repeat these
+        for number, line in self._rows([]):
             cells = self.split(line)
             if len(cells) <= max(self.numeric[-1], *columns) or any(cells[self.width :]):
                 raise ValueError(

@@ -1,48 +1,49 @@
-"""Lines of numbers, as mesh formats write them. numpy reads them; Python looks only at irregular files."""
+"""Lines of numbers, as mesh formats write them. numpy reads them; Python only looks for a faulty line."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 
 
 def read_text(path: Path) -> str:
     """The file's text. Only titles and comments can hold letters that are not ASCII, so none is missed."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text[:1000]:
-        raise ValueError("The file is binary or UTF-16, not plain text. Save it as UTF-8 text.")
-    return text
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def leading_numbers(lines: list[str], count: int, what: str) -> np.ndarray:
     """The first ``count`` numbers of each line, (lines, count). ``what`` names a line in an error."""
     try:
         table = np.loadtxt(lines, usecols=range(count), ndmin=2, comments=None)
-        if len(table) == len(lines):
-            return table
+        return table.reshape(len(lines), count)  # fails if numpy passed over a line without numbers
     except ValueError:
-        pass
-    return np.array([_numbers(line.split()[:count], count, what, row) for row, line in enumerate(lines)])
+        _blame(lines, count, what)
 
 
 def ragged_numbers(lines: list[str], what: str) -> tuple[np.ndarray, np.ndarray]:
     """All numbers in one flat array, and how many (lines,) each line holds."""
-    try:
+    with suppress(ValueError):  # nearly always, all lines are equally long
         table = np.loadtxt(lines, ndmin=2, comments=None)
         if len(table) == len(lines):
             return table.reshape(-1), np.full(len(table), table.shape[1])
-    except ValueError:
-        pass
-    rows = [_numbers(line.split(), 1, what, row) for row, line in enumerate(lines)]
-    return np.array([number for row in rows for number in row]), np.array([len(row) for row in rows])
-
-
-def _numbers(words: list[str], least: int, what: str, row: int) -> list[float]:
     try:
-        if len(words) >= least:
-            return list(map(float, words))
+        lengths = np.array([len(line.split()) for line in lines])
+        return np.loadtxt([" ".join(lines)], ndmin=1, comments=None), lengths
     except ValueError:
-        pass
-    raise ValueError(
-        f"{what} {row + 1} reads {' '.join(words)[:80]!r}, where {least if least > 1 else 'only'} numbers "
-        "belong. Export the file again, with decimal points."
-    )
+        _blame(lines, None, what)
+
+
+def _blame(lines: list[str], count: int | None, what: str) -> NoReturn:
+    """Name the first line that does not start with ``count`` numbers, or, for None, holds anything else."""
+    for row, line in enumerate(lines, 1):
+        try:
+            if len([float(word) for word in line.split()[:count]]) >= (count or 0):
+                continue
+        except ValueError:
+            pass
+        raise ValueError(
+            f"{what} {row} reads {line.strip()[:80]!r}, where {count or 'only'} numbers belong. "
+            "Export the file again, with decimal points."
+        )
+    raise ValueError("Some numbers are not written in plain digits. Export the file again.")
