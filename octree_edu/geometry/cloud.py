@@ -85,7 +85,7 @@ class Cloud:
 
     def __getitem__(self, rows: Any) -> Cloud:
         """The points chosen by a slice, a mask or indices."""
-        rows = [rows] if isinstance(rows, int) else rows
+        rows = [int(rows)] if isinstance(rows, int) or getattr(rows, "ndim", None) == 0 else rows
         normals, labels = (None if part is None else part[rows] for part in (self.normals, self.labels))
         return Cloud(self.points[rows], normals, labels)
 

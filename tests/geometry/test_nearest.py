@@ -1,0 +1,72 @@
+import pytest
+import torch
+
+from octree_edu.geometry import farthest_points, knn, nearest, within_radius
+
+
+@pytest.fixture(params=["scipy", "torch-cluster", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    """Each way of searching. torch-cluster has CPU kernels too, so its path can be checked without a GPU."""
+    if request.param == "torch-cluster":
+        pytest.importorskip("torch_cluster")
+        monkeypatch.setattr(nearest, "_use_cluster", lambda points: True)
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    return "cuda" if request.param == "cuda" else "cpu"
+
+
+def scatter(count, dim, device):
+    generator = torch.Generator().manual_seed(count)
+    return (5e6 + torch.rand(count, dim, dtype=torch.float64, generator=generator)).to(device)
+
+
+def all_distances(queries, points):
+    return (queries[:, None] - points).norm(dim=2)
+
+
+@pytest.mark.parametrize(("dim", "k"), [(2, 1), (3, 7), (3, 300)])
+def test_knn_matches_brute_force(device, dim, k):
+    points, queries = scatter(300, dim, device), scatter(40, dim, device)
+    distances, indices = knn(points, queries, k)
+    expected = all_distances(queries, points).topk(k, largest=False)
+    assert torch.equal(indices, expected.indices) and torch.allclose(distances, expected.values)
+
+
+@pytest.mark.parametrize("radius", [0, 0.2, 2])
+def test_within_radius_matches_brute_force(device, radius):
+    points = scatter(300, 3, device)
+    queries = torch.cat([scatter(40, 3, device), points[:5]])
+    expected = (all_distances(queries, points) <= radius).nonzero().T
+    assert torch.equal(torch.stack(within_radius(points, queries, radius)), expected)
+
+
+def test_the_radius_itself_is_included(device):
+    line = torch.tensor([[0.0, 0], [1, 0], [2, 0]], device=device)
+    assert within_radius(line, line[:1], 1)[1].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("dim", "count"), [(2, 1), (3, 50), (3, 301)])
+def test_farthest_points_match_brute_force(device, dim, count):
+    points, chosen = scatter(301, dim, device), [0]
+    distances = all_distances(points, points)
+    while len(chosen) < count:
+        chosen.append(int(distances[chosen].amin(0).argmax()))
+    assert farthest_points(points, count).tolist() == chosen
+
+
+def test_no_index_is_chosen_twice_among_copies(device):
+    assert sorted(farthest_points(scatter(3, 3, device).repeat(4, 1), 12).tolist()) == list(range(12))
+
+
+def test_bad_searches_are_refused():
+    points = torch.eye(3)
+    for search, arguments, message in [
+        (knn, (points, points, 4), "from 1 to the number of points, 3"),
+        (knn, (points, points[:, :2]), r"\(3, 3\) and \(3, 2\)"),
+        (knn, (points[:0], points), "no points"),
+        (knn, (points, points / 0), "NaN"),
+        (within_radius, (points, points, -1), "0 or more"),
+        (farthest_points, (points, 0), "from 1"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            search(*arguments)
