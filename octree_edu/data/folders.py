@@ -23,10 +23,7 @@ def find_set(folder: Folder, names: Sequence[str], holds_set: Callable[[Path], b
         unpack = " If it is an archive, unpack it first." if root.is_file() else ""
         raise MissingFileError(f"{root} is not a folder.{unpack} {expected}")
 
-    # Unpacking an archive into a folder of its own name gives ModelNet10/ModelNet10.
-    places = [root, *named(root, names)]
-    places += [inner for place in places[1:] for inner in named(place, names)]
-    for place in places:
+    for place in _places(root, names):
         if holds_set(place):
             return place
 
@@ -34,11 +31,20 @@ def find_set(folder: Folder, names: Sequence[str], holds_set: Callable[[Path], b
     hint = (
         f"It holds {', '.join(contents[:8])}{', ...' * (len(contents) > 8)}." if contents else "It is empty."
     )
-    for other in [*root.parents[:2], *subfolders(root)]:
+    for other in [
+        *root.parents[:2],
+        *(place for inner in subfolders(root) for place in _places(inner, names)),
+    ]:
         if holds_set(other):
             hint = f"Did you mean {other}?"
             break
     raise MissingFileError(f"The data set is not in {root}. {expected} {hint}")
+
+
+def _places(folder: Path, names: Sequence[str]) -> list[Path]:
+    """Where a set may be. Unpacking an archive into a folder of its own name gives ModelNet10/ModelNet10."""
+    children = named(folder, names)
+    return [folder, *children, *(inner for child in children for inner in named(child, names))]
 
 
 def subfolders(folder: Path) -> list[Path]:
