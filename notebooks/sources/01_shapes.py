@@ -37,7 +37,7 @@ assert chair.vertices.shape[1] == chair.faces.shape[1] == 3
 oe.show(viz.draw(chair, "plain", wire=True), chair, titles=["triangles", "parts"])
 
 # %% [markdown]
-# The triangles are large where the chair is flat and tiny where it bends. Another artist would cut the same
+# The triangles are long and thin in one place, tiny in another. A different artist would cut the same
 # chair differently, so a network that read this list would learn about artists. We want a form that depends
 # on the surface alone.
 #
@@ -199,10 +199,10 @@ faces = wild.faces.copy()
 faces[::3] = faces[::3, ::-1]  # wind every third triangle the other way
 wild = trimesh.Trimesh(wild.vertices, faces)
 
-points, on_face = trimesh.sample.sample_surface(wild, 20_000, seed=0)
+points, on_face = trimesh.sample.sample_surface(wild, 12_000, seed=0)
 clouds = {
     "scattered over the triangles": oe.Cloud(points, wild.face_normals[on_face]),
-    "scanned": oe.scan(wild, resolution=48),
+    "scanned": oe.scan(wild, resolution=32),
 }
 
 halves = []
@@ -213,7 +213,8 @@ for name, each in clouds.items():
     halves.append(oe.Cloud(each.points, each.normals, verdict)[each.points[:, 1] > 0])
     print(f"{name}: {(verdict == 0).float().mean():.1f} of the points are right")
 
-oe.show(*halves, titles=list(clouds), parts=["right", "normal points inward", "hidden inside"], height=320)
+kinds = ["right", "normal points inward", "hidden inside"]
+oe.show(*halves, titles=list(clouds), parts=kinds, height=320, text="The far halves of both clouds")
 
 # %% [markdown]
 # Nobody looking at this ball could see the box or the windings, yet both would reach the network. The scanner
