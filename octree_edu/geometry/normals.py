@@ -62,7 +62,12 @@ def _outward_normals(points: np.ndarray, neighbors: int) -> np.ndarray:
     else:
         # Measured in neighborhoods, a pixel of width 1 is rarely a gap that shows the far side.
         scaled = ((points - np.median(points, axis=0)) / (np.median(radii) or 1)).astype(np.float32)
-        signs = _settle(near, _agreement(scaled, normals, near), *_sightings(scaled, normals))
+        agreement, (front, back) = _agreement(scaled, normals, near), _sightings(scaled, normals)
+        # On a noisy sheet, single points stick out to either side, so at first only groups are heard.
+        # If the surface then proves closed, every point is heard, which keeps thin parts apart.
+        signs = _settle(near, agreement, front, back, silent_rounds=2, trust=0.3)
+        if signs @ (front - back) > (front + back).sum() / 2:
+            signs = _settle(near, agreement, front, back, silent_rounds=0, trust=2)
     return np.where(signs[:, None] < 0, -normals, normals)
 
 
@@ -100,11 +105,18 @@ def _sightings(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.
     return front, back
 
 
-def _settle(near: np.ndarray, agreement: np.ndarray, front: np.ndarray, back: np.ndarray) -> np.ndarray:
+def _settle(
+    near: np.ndarray,
+    agreement: np.ndarray,
+    front: np.ndarray,
+    back: np.ndarray,
+    silent_rounds: int,
+    trust: float,
+) -> np.ndarray:
     """Signs (P,). In each round, every group of points joins the group that it is linked to most strongly.
 
-    Links between two groups add up, so a few wrong ones are outvoted. The outside is one more group, linked
-    to those that are seen from one side only.
+    Links between two groups add up, so a few wrong ones are outvoted. The outside is one more group: after
+    ``silent_rounds`` it is linked, with weight ``trust``, to those seen from one side by more than 3 to 1.
     """
     from scipy.sparse import csr_array
 
@@ -117,15 +129,15 @@ def _settle(near: np.ndarray, agreement: np.ndarray, front: np.ndarray, back: np
 
     for round_number in count():
         total = groups.max() + 1
-        if round_number == 2:  # no earlier: on a noisy sheet, single points do stick out to one side
+        if round_number == silent_rounds:
             lead = totals(signs[:size] * (front - back))
-            votes = 0.3 * np.sign(lead) * (2 * np.abs(lead) - totals(front + back)).clip(min=0)  # over 3 to 1
+            votes = trust * np.sign(lead) * (2 * np.abs(lead) - totals(front + back)).clip(min=0)
             first, second = np.append(first, np.arange(total)), np.append(second, np.full(total, groups[-1]))
             weights = np.append(weights, votes)
         apart = first != second
         links = csr_array((weights[apart], (first[apart], second[apart])), shape=(total, total))
         links = (links + links.T).tocoo()  # sums the links between two groups, and drops zeros
-        if links.nnz == 0 and round_number >= 2:
+        if links.nnz == 0 and round_number >= silent_rounds:
             break
         joined, flips = _join_strongest(links.row, links.col, links.data, total)
         once = links.row < links.col
