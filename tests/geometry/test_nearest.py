@@ -1,17 +1,38 @@
+import sys
+from math import ceil
+
 import pytest
 import torch
 
 from octree_edu.geometry import farthest_points, knn, nearest, within_radius
 
 
-@pytest.fixture(params=["scipy", "torch-cluster", pytest.param("cuda", marks=pytest.mark.gpu)])
+class ClusterStandIn:
+    """torch-cluster's interface, with the habits that our code makes up for. It needs no compiler."""
+
+    def knn(self, points, queries, k):
+        nearest_last = all_distances(queries, points).topk(k, largest=False).indices.flip(1)
+        return torch.arange(len(queries)).repeat_interleave(k), nearest_last.flatten()
+
+    def radius(self, points, queries, radius, max_num_neighbors):
+        inside = all_distances(queries, points) < radius
+        return (inside & (inside.cumsum(1) <= max_num_neighbors)).nonzero().T
+
+    def fps(self, points, ratio, random_start):
+        return torch.tensor(farthest_by_brute_force(points, ceil(ratio * len(points))))
+
+
+WAYS = ["scipy", "stand-in", *["torch-cluster"] * nearest._has_cluster()]
+WAYS += [pytest.param("cuda", marks=pytest.mark.gpu)] * torch.cuda.is_available()
+
+
+@pytest.fixture(params=WAYS)
 def device(request, monkeypatch):
-    """Each way of searching. torch-cluster has CPU kernels too, so its path can be checked without a GPU."""
-    if request.param == "torch-cluster":
-        pytest.importorskip("torch_cluster")
+    """Each way of searching that this machine has. torch-cluster has CPU kernels too."""
+    if request.param == "stand-in":
+        monkeypatch.setitem(sys.modules, "torch_cluster", ClusterStandIn())
+    if request.param in ("stand-in", "torch-cluster"):
         monkeypatch.setattr(nearest, "_use_cluster", lambda points: True)
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
     return "cuda" if request.param == "cuda" else "cpu"
 
 
@@ -22,6 +43,13 @@ def scatter(count, dim, device):
 
 def all_distances(queries, points):
     return (queries[:, None] - points).norm(dim=2)
+
+
+def farthest_by_brute_force(points, count):
+    distances, chosen = all_distances(points, points), [0]
+    while len(chosen) < count:
+        chosen.append(int(distances[chosen].amin(0).argmax()))
+    return chosen
 
 
 @pytest.mark.parametrize(("dim", "k"), [(2, 1), (3, 7), (3, 300)])
@@ -47,11 +75,8 @@ def test_the_radius_itself_is_included(device):
 
 @pytest.mark.parametrize(("dim", "count"), [(2, 1), (3, 50), (3, 301)])
 def test_farthest_points_match_brute_force(device, dim, count):
-    points, chosen = scatter(301, dim, device), [0]
-    distances = all_distances(points, points)
-    while len(chosen) < count:
-        chosen.append(int(distances[chosen].amin(0).argmax()))
-    assert farthest_points(points, count).tolist() == chosen
+    points = scatter(301, dim, device)
+    assert farthest_points(points, count).tolist() == farthest_by_brute_force(points, count)
 
 
 def test_no_index_is_chosen_twice_among_copies(device):
