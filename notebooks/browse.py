@@ -6,6 +6,7 @@ nbval cannot see a blank canvas; this can. It works on a copy, so the stored not
 """
 
 import argparse
+import json
 import os
 import secrets
 import shutil
@@ -17,10 +18,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
+from jupyter_server.serverapp import list_running_servers
 from playwright.sync_api import sync_playwright
 
 FOLDER = Path(__file__).resolve().parent
 PATIENCE = 900  # seconds for any one step
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},  # draw the cells that are off screen too
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
 IDLE = "() => jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 # A round trip through the kernel: when it is back, every earlier move has been answered.
 ANSWERED = """async () => {
@@ -37,11 +43,12 @@ def launch(playwright):
 
 @contextmanager
 def jupyterlab(folder):
-    """Serve a folder on localhost, with a token and with none of the user's settings. Yields both."""
+    """Serve a folder on localhost, with none of the user's settings. Yields the address and its token."""
     token, private = secrets.token_hex(24), folder / ".jupyter"
-    settings = private / "lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
-    settings.parent.mkdir(parents=True)
-    settings.write_text('{"windowingMode": "none"}')  # draw the cells that are off screen too
+    for name, settings in SETTINGS.items():
+        path = private / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(settings))
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1", "--allow-root"]
     command += ["--expose-app-in-browser", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
@@ -49,13 +56,11 @@ def jupyterlab(folder):
     with (private / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stdout=log, stderr=log)
     try:
-        from jupyter_server.serverapp import list_running_servers
-
-        while not (running := list(list_running_servers(str(private)))):
+        while not (servers := list(list_running_servers(str(private)))):
             if server.poll() is not None:
                 raise RuntimeError(f"JupyterLab did not start:\n{(private / 'log').read_text()}")
             time.sleep(0.3)
-        yield running[0]["url"], token
+        yield servers[0]["url"], token
     finally:
         server.terminate()
         server.wait()

@@ -141,7 +141,7 @@ def expect_close(
     if expected.is_floating_point():
         wrong = ~torch.isclose(value.double(), expected.double(), rtol=tolerance, atol=tolerance)
     else:
-        wrong = value != expected
+        wrong = (value != expected) | (value.long() != expected)  # the first alone would round large keys
     if wrong.any():
         first = tuple(wrong.nonzero()[0].tolist())
         got, wanted = (

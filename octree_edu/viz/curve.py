@@ -20,16 +20,12 @@ def training_curves(history: Sequence[dict], steps: int) -> Picture:
     names = list(dict.fromkeys(["loss", *(name for row in history for name in row if name != "step")]))
     x, charts = [row["step"] for row in history], []
     for name in list(dict.fromkeys(name.removeprefix("val_") for name in names))[:MAX_PANELS]:
-        keys = {"training": name, "validation": f"val_{name}"}
-        series = {
-            label: [row.get(key, float("nan")) for row in history]
-            for label, key in keys.items()
-            if key in names
-        }
+        keys = {"training": name} | ({"validation": f"val_{name}"} if f"val_{name}" in names else {})
+        series = {label: [row.get(key, float("nan")) for row in history] for label, key in keys.items()}
         charts.append(lines(x, series, xlabel="step", title=name))
     # The text form is the same from first to last, and holds no loss: that depends on the processor.
     picture = show(*charts, height=200, text=f"Training curves over {steps:,} steps")
-    picture.figure.update_xaxes(range=[0, steps])
+    picture.figure.update_xaxes(range=[0, steps], dtick=None)
     return picture
 
 

@@ -90,7 +90,9 @@ class Explorer:
         """The label of a control's present option."""
         value = self.values[name]
         for label, option in self.options[name].items():
-            if option is value or (isinstance(option, str | Real | tuple) and option == value):
+            if option is value or (
+                isinstance(option, str | Real | tuple) and _label(option) == _label(value)
+            ):
                 return label
         raise ValueError(f"The function's default {name}={value!r} is not among that control's options.")
 
@@ -156,17 +158,20 @@ class Explorer:
         return box
 
 
+def _label(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
 def _options(name: str, control: Any) -> dict[str, Any]:
     """A slider's or dropdown's options by their labels."""
+    if isinstance(control, str) or not hasattr(control, "__len__") or len(control) == 0:
+        raise ValueError(f"The control {name} must be a range, a list or dict of options, a bool or a Pick.")
     if isinstance(control, Mapping):
         options = {str(label): value for label, value in control.items()}
-    elif isinstance(control, str) or not hasattr(control, "__len__"):
-        options = {}
     else:
-        values = control.tolist() if hasattr(control, "tolist") else list(control)
-        options = {f"{value:.6g}" if isinstance(value, float) else str(value): value for value in values}
-    if not options:
-        raise ValueError(
-            f"The control {name} must be a range, a list or a dict of options, a bool or a Pick."
-        )
+        options = {
+            _label(value): value for value in (control.tolist() if hasattr(control, "tolist") else control)
+        }
+    if len(options) < len(control):
+        raise ValueError(f"Some options of {name} read the same. Name them with a dict, as {{label: value}}.")
     return options

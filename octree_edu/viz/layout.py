@@ -18,6 +18,7 @@ from .things import draw
 
 WIDTH = 800  # in pixels. A figure fills the width it is given; its height is chosen for this one
 EYE = (0.9, -1.38, 0.72)  # Z is up and the front faces -Y, so this looks from the front right
+PAINTS = {"color", "facecolor", "vertexcolor", "intensity"}
 TURNS = {"z": [0, 1, 2], "y": [2, 0, 1], "x": [1, 2, 0]}  # rotations that make that axis the last
 
 
@@ -139,6 +140,9 @@ def compose(
             layout["annotations"].append(_note(literal(title), sum(x) / 2, top, "bottom", 0, 14))
 
     data += _keys(legend, bool(values), data[0])
+    for number, each in enumerate(data):
+        # A redrawn mesh keeps its old colours if it is now painted in another way, unless it has a new uid.
+        each["uid"] = "-".join([f"trace{number}", *sorted(PAINTS & set(each)), each.get("intensitymode", "")])
     names = _listed_once(data)
     legend_height = 24 * -(-sum(len(name) + 8 for name in names) // 110)
     lines = [line for part in (caption or "").splitlines() for line in textwrap.wrap(part, 105)]

@@ -115,14 +115,16 @@ def _mesh(mesh: Any, color: Any, parts: Sequence[str] | None, wire: bool, opacit
     marks: tuple[Mark, ...] = (Faces(vertices, faces, paint, opacity, smooth),)
     if wire:
         marks += (Strokes(vertices[faces[:, [0, 1, 2, 0]]], Paint.of(INK, len(faces), "faces")),)
-    return Layer(marks, vertices, f"mesh of {counted(len(faces), 'triangle')}")
+    # Its size, because its number of triangles changes with the version of the library that built it.
+    sides = (f"{float(f'{side:.6g}'):.2g}" for side in np.ptp(vertices, axis=0))
+    return Layer(marks, vertices, f"mesh of size {' x '.join(f'{float(side):g}' for side in sides)}")
 
 
 def _cloud(
     cloud: Cloud, color: Any, parts: Sequence[str] | None, highlight: Any, opacity: float, size: float | None
 ) -> Layer:
     points, count = as_array(cloud.points), len(cloud)
-    color = cloud.labels if color is None else color
+    color = cloud.labels if color is None and highlight is None else color
     color = _normal_colors(cloud.normals) if _asks_for(color, "normal") else color
     paint = Paint.of(color, count, "points", parts)
     text, rows = f"cloud of {counted(count, 'point')}", np.arange(count)
@@ -170,27 +172,29 @@ def _level(
         raise ValueError(f"This level holds {len(tree.levels[0])} shapes. Show their trees one by one.")
     level, cube = tree.level(tree.depth if depth is None else depth), tree.cubes[0]
     if isinstance(tree, Octree) and level is tree.finest:
-        color = tree.cell_labels() if color is None and tree.labels.max() >= 0 and not wire else color
+        if color is None and highlight is None and not wire and tree.labels.max() >= 0:
+            color = tree.cell_labels()
         color = _normal_colors(tree.features("normal")) if _asks_for(color, "normal") else color
     shown = as_array(level.occupied)
     if color is None or isinstance(color, str):
         color = color or (GRID if wire else None)
-        paint = Paint.of(color, len(level), "rows")
-    elif len(color) == shown.sum() != len(level):
-        paint = Paint.of(color, len(color), "occupied cells", parts)[(shown.cumsum() - 1).clip(0)]
+        paint = Paint.of(color, len(level), "rows")[shown]
+    elif np.shape(color)[:1] == (shown.sum(),):
+        paint = Paint.of(color, len(color), "occupied cells", parts)
     else:
         paint = Paint.of(color, len(level), f"rows of level {level.depth}", parts)
         if level.dim == 2 and paint.kind == "values":  # in 3D, empty siblings would hide the shape
             shown = np.ones_like(shown)
+        paint = paint[shown]
     grid = (as_array(level.coords)[shown], cube.size / 2**level.depth, np.array(cube.corner))
     lit = _lit_cells(level, cube, highlight)
     if lit and level.dim == 3:  # or the cells in front would hide them
         opacity = min(opacity, 0.15)
     marks: list[Mark] = []
     if not wire:
-        marks.append(solid_boxes(*grid, paint[shown], opacity))
+        marks.append(solid_boxes(*grid, paint, opacity))
     elif level.dim == 3:
-        marks.append(wire_boxes(*grid, paint[shown], 1.5))
+        marks.append(wire_boxes(*grid, paint, 1.5))
     marks += lit
     if level.dim == 2:
         marks += _outlines(tree.levels[: level.depth + 1], cube)
