@@ -34,6 +34,12 @@ class CRF(torch.nn.Module):
         cloud's radius, the root mean square distance from its centroid.
     """
 
+    parts: int
+    mu: Tensor
+    weights: Tensor
+    widths: Tensor
+    _start: tuple[Tensor, Tensor, Tensor]
+
     def __init__(
         self, parts: int, weights: Sequence[float] = (2, 4), widths: Sequence[float] = (0.1, 0.3, 0.3)
     ) -> None:
