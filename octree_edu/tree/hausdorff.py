@@ -44,7 +44,7 @@ def hausdorff(
     """(N,): each cell's distance. The search in a cell ends as soon as it finds more than the limit.
 
     owners (P,) are the cells of the surface's points, -1 for none; pieces are its triangles cut by the cells
-    (T, 3, 3), with their cells (T,).
+    (T, 3, 3), with their cells (T,), also -1 for none.
     """
     errors = cells.centers.new_zeros(len(cells.centers))
     present = (owners >= 0).nonzero()[:, 0]
@@ -68,13 +68,23 @@ def _test_pieces(
     cells: Cells, surface: Surface, pieces: Tensor, owners: Tensor, errors: Tensor, limit: float
 ) -> None:
     """Raise errors by what lies between the scan's points. A triangle is farthest at one of its corners."""
-    chosen = (errors[owners] <= limit).nonzero()[:, 0]
-    corners, owners = pieces[chosen].flatten(0, 1), owners[chosen].repeat_interleave(surface.dim)
-    distances = cells.distance_to_patch(corners, owners)
+    chosen = ((owners >= 0) & (errors[owners] <= limit)).nonzero()[:, 0]
+    pieces, owners = pieces.index_select(0, chosen), owners[chosen]
+    # Nearly all corners lie close over their patch, which takes no search to see.
+    planes, local = (
+        cells.planes[owners],
+        (pieces - cells.centers.index_select(0, owners)[:, None]) / cells.edge,
+    )
+    heights = dot(local, planes.normals[:, None]) + planes.displacements[:, None]
+    feet = local.addcmul_(heights[:, :, None], planes.normals[:, None], value=-1)
+    piece, corner = ((heights.abs() > limit) | (feet.abs_() > 0.5).any(2)).nonzero().T
+    distances = cells.distance_to_patch(pieces[piece, corner], owners[piece])
+
     far = (distances > limit).nonzero()[:, 0]
+    piece, corner, distances = piece[far], corner[far], distances[far]
     # A ray aimed at the very corner may slip past, so it is aimed a little inside.
-    far = far[surface.sees(corners[far].lerp(pieces[chosen[far // surface.dim]].mean(1), 0.01))]
-    errors.scatter_reduce_(0, owners[far], distances[far], "amax")
+    seen = surface.sees(pieces[piece, corner].lerp(pieces[piece].mean(1), 0.01))
+    errors.scatter_reduce_(0, owners[piece[seen]], distances[seen], "amax")
 
 
 def _probe(

@@ -27,20 +27,39 @@ class Pieces:
         return cls(triangles, torch.zeros(len(triangles), dtype=torch.int64), 0)
 
     def cut_to(self, level: Level) -> Pieces:
-        """The pieces in the occupied cells of a deeper level. The rest are dropped on the way down."""
+        """The pieces in the cells of a deeper level. Those in cells that were not split are dropped."""
         if len(self.rows) == 0:
             return self
         above = self if self.depth == level.depth - 1 else self.cut_to(level.above)
-        kept = level.split[above.rows].nonzero()[:, 0]
-        corners, parents = above.corners.index_select(0, kept), above.rows[kept]
-        middles = (level.above.coords.double() + 0.5) / 2**above.depth
-        for axis in range(3):
-            corners, parents = _cut(corners, parents, middles[:, axis], axis)
+        families = number_rows(level.split).long()[above.rows]
+        middles = (level.above.coords[level.split].double() + 0.5) / 2**above.depth
+        corners = above.corners
+        if (families < 0).any():
+            kept = (families >= 0).nonzero()[:, 0]
+            corners, families = corners.index_select(0, kept), families[kept]
 
-        upper = (corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3 + NUDGE >= middles[parents]
-        rows = number_rows(level.split).long()[parents] * 8 + upper[:, 0] * 4 + upper[:, 1] * 2 + upper[:, 2]
-        kept = level.occupied[rows].nonzero()[:, 0]
-        return Pieces(corners.index_select(0, kept), rows[kept], level.depth)
+        # Most triangles of a fine mesh meet no wall. Only the others go through the three cuts.
+        a, b, c = corners.unbind(1)
+        walls = middles.index_select(0, families)
+        above_wall, below_wall = (
+            a.maximum(b).maximum(c) > walls + NUDGE,
+            a.minimum(b).minimum(c) < walls - NUDGE,
+        )
+        crossing = (above_wall & below_wall).any(1).nonzero()[:, 0]
+        parts, owners = corners.index_select(0, crossing), families[crossing]
+        for axis in range(3):
+            parts, owners = _cut(parts, owners, middles[:, axis], axis)
+        corners, families = (
+            torch.cat([corners, parts[len(crossing) :]]),
+            torch.cat([families, owners[len(crossing) :]]),
+        )
+        corners.index_copy_(0, crossing, parts[: len(crossing)])
+
+        upper = (corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3 + NUDGE >= middles.index_select(
+            0, families
+        )
+        rows = families * 8 + upper[:, 0] * 4 + upper[:, 1] * 2 + upper[:, 2]
+        return Pieces(corners, rows, level.depth)
 
 
 def _cut(corners: Tensor, parents: Tensor, walls: Tensor, axis: int) -> tuple[Tensor, Tensor]:

@@ -52,6 +52,13 @@ class Surface(ABC):
         """(Q,) bool: which points (Q, dim) of the triangles count as surface."""
         return torch.ones(len(points), dtype=torch.bool)
 
+    def _distinct_places(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Group points (Q, dim) by eighths of a finest edge. Returns first rows (G,) and groups (Q,)."""
+        width = 8 * 2**self.depth + 1
+        keys = ((points * (width - 1)).long() * width ** torch.arange(self.dim)).sum(1)
+        _, first, groups = np.unique(keys.numpy(), return_index=True, return_inverse=True)
+        return torch.from_numpy(first), torch.from_numpy(groups)
+
 
 def surface_of(shape: Shape, cube: Cube, depth: int) -> Surface:
     return CloudSurface(shape, cube, depth) if isinstance(shape, Cloud) else MeshSurface(shape, cube, depth)
@@ -115,11 +122,14 @@ class MeshSurface(Surface):
 
     def sees(self, points: Tensor) -> Tensor:
         """A point is visible if a ray from one of the scanner's views gets as far."""
-        seen = torch.zeros(len(points), dtype=torch.bool)
+        # A hidden point costs a ray from every view, and many triangles share each corner: ask once a place.
+        first, places = self._distinct_places(points)
+        seen = torch.zeros(len(first), dtype=torch.bool)
         for direction in torch.from_numpy(DIRECTIONS):
             rest = (~seen).nonzero()[:, 0]
-            seen[rest] = self._first_hits(points[rest], direction, 2 * self.caster.size).abs() < SAME_PLACE
-        return seen
+            lengths = self._first_hits(points.index_select(0, first[rest]), direction, 2 * self.caster.size)
+            seen[rest] = lengths.abs() < SAME_PLACE
+        return seen[places]
 
 
 class CloudSurface(Surface):
@@ -135,10 +145,8 @@ class CloudSurface(Surface):
 
     @cached_property
     def _distinct(self) -> Tensor:
-        """One of the points from each eighth of a finest cell's edge: repeats say nothing about spacing."""
-        width = 8 * 2**self.depth + 1
-        keys = ((self.points * (width - 1)).long() * width ** torch.arange(self.dim)).sum(1)
-        return self.points[np.unique(keys.numpy(), return_index=True)[1]]
+        """One point from each place: repeats say nothing about spacing."""
+        return self.points[self._distinct_places(self.points)[0]]
 
     @cached_property
     def _tree(self) -> KDTree:

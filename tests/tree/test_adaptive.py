@@ -309,7 +309,7 @@ def test_batches_and_files_keep_everything(tmp_path):
     batch.save(tmp_path / "batch.npz")
     for found, tree in zip(AdaptiveOctree.load(tmp_path / "batch.npz").unbatch(), trees, strict=True):
         assert_same(found, tree)
-    assert batch.to("meta").signal(4).device.type == "meta" and batch.device.type == "cpu"
+    assert batch.to("meta").signals[4].device.type == "meta" and batch.device.type == "cpu"
     with pytest.raises(ValueError, match="unbatch"):
         batch.to_mesh()
     with pytest.raises(ValueError, match="expected Octree"):
