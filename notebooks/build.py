@@ -49,7 +49,8 @@ def execute(notebook, folder):
     from nbclient import NotebookClient
 
     settings = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
-    client = NotebookClient(notebook, timeout=None, resources={"metadata": {"path": folder}}, **settings)
+    settings |= {"timeout": None, "startup_timeout": 600}  # a busy machine is slow, not broken
+    client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, **settings)
     client.execute(env=os.environ | {"OCTREE_EDU_PLAIN": "1"})
     notebook.metadata = nbformat.from_dict(METADATA)
 

@@ -4,7 +4,7 @@ from .charts import bars, heatmap, image, lines
 from .colors import PALETTE
 from .curve import LiveCurve
 from .explorer import Explorer, Pick, explore
-from .layers import arrows, cells, labels, path, segments, voxels
+from .layers import Layer, arrows, cells, labels, path, segments, voxels
 from .layout import show
 from .picture import Picture
 from .things import draw, overlay
@@ -12,6 +12,7 @@ from .things import draw, overlay
 __all__ = [
     "PALETTE",
     "Explorer",
+    "Layer",
     "LiveCurve",
     "Pick",
     "Picture",

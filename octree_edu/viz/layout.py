@@ -13,10 +13,9 @@ import numpy as np
 from .colors import INK, PALETTE, Paint, Scale
 from .layers import Layer
 from .marks import Dots, trace
-from .picture import Picture, literal
+from .picture import WIDTH, Picture, literal
 from .things import draw
 
-WIDTH = 800  # in pixels. A figure fills the width it is given; its height is chosen for this one
 EYE = (0.9, -1.38, 0.72)  # Z is up and the front faces -Y, so this looks from the front right
 PAINTS = {"color", "facecolor", "vertexcolor", "intensity"}
 TURNS = {"z": [0, 1, 2], "y": [2, 0, 1], "x": [1, 2, 0]}  # rotations that make that axis the last
@@ -258,7 +257,7 @@ def _listed_once(data: list[dict]) -> list[str]:
     seen = {}
     for each in data:
         if each.get("showlegend"):
-            key = each["name"], each.get("line", each.get("marker"))["color"]
+            key = each["name"], (each.get("line") or each["marker"])["color"]
             each["showlegend"] = key not in seen
             seen[key] = each["name"]
     return list(seen.values())

@@ -14,6 +14,7 @@ from ..geometry.storage import replacing
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+WIDTH = 800  # in pixels. A figure fills the width it is given; its height is chosen for this one
 PLOTLY_MIME = "application/vnd.plotly.v1+json"
 CONFIG = {"displaylogo": False, "responsive": True, "modeBarButtonsToRemove": ["select2d", "lasso2d"]}
 PAGE = """<!DOCTYPE html>
@@ -67,9 +68,11 @@ class Picture:
         from plotly.graph_objects import Figure
 
         figure = Figure(self.figure).update_layout(height=None)
+        # The window decides the size, but a panel taller than it is wide would cut its shape off.
+        height = f"min(88vh, {100 * (self.figure.layout.height or 450) / WIDTH:.0f}vw)"
         link = script("cameras.js") + "linkCameras(Plotly, document.getElementById('{plot_id}'));"
         body = figure.to_html(
-            CONFIG, full_html=False, post_script=link, default_height="85vh", div_id="picture"
+            CONFIG, full_html=False, post_script=link, default_height=height, div_id="picture"
         )
         title = self.text.partition("\n")[0] if title is None else title
         return PAGE.format(title=html.escape(title), figure=body, text=html.escape(self.text))

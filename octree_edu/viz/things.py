@@ -142,10 +142,14 @@ def _cloud(
 def _lit_cells(level: Level, cube: Cube, highlight: Any) -> list[Mark]:
     grid = (cube.size / 2**level.depth, np.array(cube.corner))
     coords = as_array(level.coords)
-    # The first set is drawn last, so that a cell shows above its own neighborhood.
-    return [
-        solid_boxes(coords[rows], *grid, paint) for rows, paint in _highlights(highlight, len(level))[::-1]
-    ]
+    marks: list[Mark] = []
+    taken = np.zeros(len(level), bool)
+    for rows, paint in _highlights(highlight, len(level)):
+        # The first set wins, and in 3D shows through the others: a cell lies inside its own neighborhood.
+        free, opacity = ~taken[rows], 0.35 if marks and level.dim == 3 else 1.0
+        marks.append(solid_boxes(coords[rows[free]], *grid, paint[free], opacity))
+        taken[rows] = True
+    return marks
 
 
 def _outlines(levels: Sequence[Level], cube: Cube) -> list[Mark]:
