@@ -2,6 +2,7 @@
 
 from .cloud import Cloud
 from .cube import Cube
+from .export import save_mesh
 from .files import load
 from .nearest import farthest_points, knn, within_radius
 from .normals import estimate_normals
@@ -19,6 +20,7 @@ __all__ = [
     "knn",
     "load",
     "sample_surface",
+    "save_mesh",
     "scan",
     "scan_with_faces",
     "vertices_of",

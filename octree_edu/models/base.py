@@ -55,8 +55,7 @@ def even_sample(shape: Shape, count: int) -> Cloud:
         return sample_surface(shape, count)
     if shape.dim != 3:
         raise ValueError(f"This network reads 3D shapes, not {shape}.")
-    if len(shape) > count:
-        shape = shape[torch.randperm(len(shape), generator=torch.Generator().manual_seed(0))[:count]]
+    shape = shape[torch.randperm(len(shape), generator=torch.Generator().manual_seed(0))[:count]]
     return shape if shape.normals is not None else cached_scan(shape)
 
 

@@ -40,7 +40,11 @@ class UNet(TreeSegmenter):
         self.head = torch.nn.Linear(width, parts)
 
     def cell_features(self, tree: Octree) -> Tensor:
-        x, skips = self.signal(tree), []
+        return self.through_levels(self.signal(tree), tree)
+
+    def through_levels(self, x: Tensor, tree: Octree) -> Tensor:
+        """An input (N, C) at the finest level, up to level 2 and back: (N, width)."""
+        skips = []
         for level, block in zip(tree.levels[:1:-1], self.encoder, strict=True):
             x = block(x, level)
             if level.depth > 2:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -14,8 +15,12 @@ from ..geometry import Cloud, Cube, Shape, estimate_normals, scan, vertices_of
 from ..geometry.storage import load_arrays, save_arrays
 from . import features
 from .base import Tree, cells_of
+from .cubes import cubes_mesh
 from .keys import check_depth, encode
 from .level import FULL_DEPTH, Level, number_rows
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 FEATURES = ("normal", "displacement", "variation", "position", "occupancy")
 MAX_MESH_DEPTH = 10  # a mesh is scanned more finely with each level: four times the points
@@ -163,6 +168,12 @@ class Octree(Tree):
         unit = (level.coords.cpu() + 0.5 + self._mean_offsets.cpu().double()) / 2**self.depth
         labels = self.cell_labels().cpu() if self.labels.max() >= 0 else None
         return Cloud(self.from_unit(unit, level.batch), self._normal, labels)[level.occupied.cpu()]
+
+    def to_mesh(self) -> Trimesh:
+        """The occupied finest cells as cubes, in the user's coordinates."""
+        if self.dim != 3 or self.batch_size > 1:
+            raise ValueError(f"A mesh is made from one 3D tree, not from {self}.")
+        return cubes_mesh(self.finest, self.cubes[0])
 
     @cached_property
     def _cell_labels(self) -> Tensor:

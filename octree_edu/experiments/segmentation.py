@@ -1,0 +1,213 @@
+"""The part segmentation table: one network for each method and class, scored on held-out shapes."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import metrics, nn
+from ..data import Jitter
+from ..data.augment import transformed
+from ..geometry import Cloud, Shape, scan
+from ..models import SegNet, SurfaceUNet
+from ..models.baselines import PointNet
+from ..training import fit
+from ..training.identity import identity
+from .part_sets import Category, Folder, PartSet, scored
+from .records import Records, Rows
+from .segmentation_views import effects, per_class, report, summary
+
+__all__ = ["METHODS", "PRESETS", "PUBLISHED", "effects", "measure", "per_class", "report", "summary"]
+
+PUBLISHED = (
+    "Quoted, not measured here: IoU on ShapeNetPart, from Table 6 of Wang et al., O-CNN, 2017. "
+    'The "IoU" column is the mean over shapes. SGPN has no checked figure.'
+)
+CONSTANT, CURVATURE, WITH_CRF = "commonest label", "+ curvature", "+ CRF"
+NETWORKS: dict[str, Callable[..., Any]] = {
+    "PointNet": PointNet,
+    "O-CNN(5)": partial(SegNet, depth=5),
+    "O-CNN(6)": partial(SegNet, depth=6),
+    CURVATURE: partial(SegNet, depth=6, features=("normal", "variation")),
+    "ours": SurfaceUNet,
+}
+METHODS = (CONSTANT, "PointNet", "O-CNN(5)", "O-CNN(6)", CURVATURE, WITH_CRF, "ours")
+CRF_SHAPES = 15
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What every row of a preset gets. ``paper`` trains the papers' networks by their own recipes."""
+
+    steps: int
+    batch_size: int
+    jitter: Jitter
+    paper: bool = False
+
+
+PRESETS = {
+    "quick": Budget(100, 4, Jitter(15)),
+    "laptop": Budget(300, 4, Jitter(15)),
+    "paper": Budget(10_000, 32, Jitter(5, 0.25), paper=True),
+}
+REPEATED = ("airplane", "chair", "octopus", "vase")  # the laptop table has 3 seeds for these
+
+
+def measure(
+    preset: str,
+    data: Folder,
+    records: Records,
+    methods: Sequence[str] | None = None,
+    categories: Sequence[str] | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    repeats: int | None = None,
+    split: str = "test",
+    meshes: Folder = None,
+) -> tuple[Rows, str]:
+    """A row for each method, class and seed, and a sentence on how they were made.
+
+    methods, categories: only these. steps: in place of the preset's. seed: the first of ``repeats`` seeds.
+    split: "test"; "validation", to try out choices on training shapes; or ShapeNetPart's "official".
+    meshes: for "paper", a ShapeNetCore folder to scan dense points from.
+    """
+    shapes = PartSet(preset, data, split, meshes)
+    budget = PRESETS[preset] if steps is None else replace(PRESETS[preset], steps=steps)
+    if budget.steps < 1 or seed < 0 or (repeats is not None and repeats < 1):
+        raise ValueError(f"steps and repeats start at 1, and seed at 0; got {steps=}, {repeats=}, {seed=}.")
+    methods = _chosen(methods, METHODS, "method")
+    jobs = dict.fromkeys(CURVATURE if method == WITH_CRF else method for method in methods)  # one network
+
+    rows: Rows = []
+    for name in _chosen(categories, shapes.classes(), "class"):
+        category = shapes.read(name)
+        content = identity(category)
+        count = repeats or (3 if preset == "laptop" and name in REPEATED else 1)
+        for run, method in product(range(seed, seed + count), jobs):
+            model = _network(method, category.parts, budget, run)
+            job = partial(_job, method, model, category, budget, run)
+            found = records.measured(f"{name}-{run}", (method, model, content, budget, run), job)
+            for row in (row for row in found if row["method"] in methods):
+                rows.append(row)
+                if records.writes and records.folder is not None:
+                    scores = f"accuracy {row['accuracy']:.1f}, IoU {row['IoU']:.1f}"
+                    print(f"{name}, seed {run}, {row['method']}: {scores}", file=sys.stderr, flush=True)
+    recipe = "SGD for the O-CNN rows and AdamW for the others" if budget.paper else "AdamW"
+    return rows, (
+        f"Measured with the {preset} preset on {shapes}. Every network: {budget.steps:,} steps of "
+        f"{budget.batch_size} shapes, {recipe}. IoU is by PointNet's rule unless marked (present)."
+    )
+
+
+def _chosen(given: Sequence[str] | None, known: Sequence[str], noun: str) -> list[str]:
+    """The known names that were asked for, in their own order. Case, spaces and a "+" do not matter."""
+    if given is None:
+        return list(known)
+    plain = {name.lower().strip("+ "): name for name in known}
+    asked = [name.lower().strip("+ ") for name in ([given] if isinstance(given, str) else given)]
+    if not asked or not set(asked) <= set(plain):
+        raise ValueError(f"Unknown {noun} in {given!r}. Choose from: {', '.join(known)}.")
+    return [name for key, name in plain.items() if key in asked]
+
+
+def _network(method: str, parts: int, budget: Budget, seed: int) -> Any:
+    if method == CONSTANT:
+        return None
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        full_size = budget.paper and method == "PointNet"
+        return PointNet(parts, code=1024, points=2048) if full_size else NETWORKS[method](parts)
+
+
+def _job(method: str, model: Any, category: Category, budget: Budget, seed: int, file: Path | None) -> Rows:
+    """Train one network and score it. The paper's network gives two rows: without and with the CRF."""
+    wall, cpu = time.perf_counter(), time.process_time()
+
+    def row(name: str, answers: Sequence[Tensor]) -> dict[str, Any]:
+        scores = 100 * np.mean(
+            [_scores(a, t, category.parts) for a, t in zip(answers, truths, strict=True)], 0
+        )
+        return {
+            "method": name,
+            "class": category.name,
+            "seed": seed,
+            "shapes": len(truths),
+            **dict(zip(("accuracy", "IoU", "IoU (present)"), scores.round(3).tolist(), strict=True)),
+            "seconds": round(time.perf_counter() - wall, 1),
+            "CPU seconds": round(time.process_time() - cpu, 1),
+        }
+
+    if model is None:
+        counts = sum(_labels(truth).bincount(minlength=category.parts) for _, truth in scored(category.train))
+        truths = [truth for _, truth in scored(category.test)]
+        return [row(method, [torch.as_tensor(counts).expand(len(truth), -1) for truth in truths])]
+
+    _train(model, category, budget, seed, file)
+    truths, answers = [], []
+    for shape, truth in scored(category.test):
+        truths.append(truth)
+        answers.append(model.probabilities(shape, truth.points))
+    rows = [row(method, answers)]
+    if method == CURVATURE:
+        crf = fitted_crf(model, category.train, seed)
+        rows.append(
+            row(WITH_CRF, [crf(answer, truth) for answer, truth in zip(answers, truths, strict=True)])
+        )
+    return rows
+
+
+def _train(model: Any, category: Category, budget: Budget, seed: int, file: Path | None) -> None:
+    if not budget.paper:  # a few shapes and a few hundred steps: keep them in memory, and no checkpoint
+        examples = [model.read(shape) for shape in category.train]
+        fit(
+            model,
+            examples,
+            budget.steps,
+            batch_size=budget.batch_size,
+            augment=budget.jitter,
+            seed=seed,
+            progress=False,
+        )
+        return
+    own = {"optimizer": "sgd"} if isinstance(model, SegNet) else {"learning_rate": 0.001}
+    workers = 4 if torch.cuda.is_available() else 0
+    settings: dict[str, Any] = {
+        "batch_size": budget.batch_size,
+        "augment": budget.jitter,
+        "seed": seed,
+        **own,
+    }
+    fit(model, category.train, budget.steps, checkpoint=file, workers=workers, **settings)
+    if torch.cuda.is_available():  # thousands of shapes are scored next
+        model.cuda()
+
+
+def fitted_crf(model: Any, train: Sequence[Shape], seed: int = 0) -> nn.CRF:
+    """A CRF fitted to a trained network's answers on its training shapes.
+
+    It has learned those by heart, so they are turned and stretched until it makes mistakes again.
+    """
+    random, examples = np.random.default_rng(seed), []
+    for shape, truth in islice(scored(train), CRF_SHAPES):
+        matrix = Jitter(30, 0.25).matrix(random)
+        moved = transformed(scan(truth), matrix)
+        examples.append((model.probabilities(transformed(model.read(shape), matrix), moved.points), moved))
+    return nn.CRF(model.parts).fit(examples, seed=seed)
+
+
+def _labels(truth: Cloud) -> Tensor:
+    assert truth.labels is not None
+    return truth.labels
+
+
+def _scores(probabilities: Tensor, truth: Cloud, parts: int) -> list[float]:
+    pair = probabilities.argmax(1), _labels(truth)
+    return [metrics.accuracy(*pair), metrics.iou(*pair, parts), metrics.iou(*pair, parts, "present")]
