@@ -296,9 +296,7 @@ def assert_same(a, b):
     for depth in range(a.depth + 1):
         assert torch.equal(a.level(depth).keys, b.level(depth).keys)
         for table in ("signal", "states", "errors", "thin"):
-            torch.testing.assert_close(
-                *(getattr(t, table)(depth) for t in (a, b)), rtol=0, atol=0, equal_nan=True
-            )
+            assert np.array_equal(*(getattr(t, table)(depth) for t in (a, b)), equal_nan=True)
 
 
 def test_batches_and_files_keep_everything(tmp_path):
