@@ -19,24 +19,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 import torch
 
 from ..geometry import Cloud, Shape, cloud, eigen, nearest, normals, rays, scan, scanner, shape
 from ..geometry.shape import face_labels, mesh_arrays
-from ..geometry.storage import load_arrays, save_arrays
+from ..geometry.storage import cache_folder, load_arrays, save_arrays
 
 DEFAULT_GIGABYTES = 5.0
 ENTRY = re.compile(r"[\w-]+-[0-9a-f]{40}\.npz")
 SCRATCH = re.compile(r"\.[0-9a-f]{32}\.npz")  # what a writer leaves behind if it is killed
-
-
-def cache_folder() -> Path:
-    """$OCTREE_EDU_CACHE, or the system's place for a user's caches. It is safe to delete at any time."""
-    chosen = os.environ.get("OCTREE_EDU_CACHE")
-    return (
-        Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("octree_edu", appauthor=False)
-    )
 
 
 def cached(kind: str, key: object, compute: Callable[[], Mapping[str, Any]]) -> dict[str, np.ndarray]:
@@ -78,7 +69,7 @@ def cached_scan(mesh: Shape, **settings: int) -> Cloud:
     def compute() -> dict[str, torch.Tensor]:
         return {name: part.cpu() for name, part in vars(scan(mesh, **settings)).items() if part is not None}
 
-    arrays = cached("scan", (content, call.arguments, _scanner_fingerprint()), compute)
+    arrays = cached("scan", (content, call.arguments, scanner_fingerprint()), compute)
     device = mesh.points.device if isinstance(mesh, Cloud) else "cpu"
     result = Cloud(torch.from_numpy(arrays["points"]).to(device), labels=arrays.get("labels"))
     result.normals = torch.from_numpy(arrays["normals"]).to(device)  # scaling them again could change a bit
@@ -105,7 +96,7 @@ def fingerprint(key: object) -> str:
 
 
 @cache
-def _scanner_fingerprint() -> str:
+def scanner_fingerprint() -> str:
     """The scanner's own source is part of the key: students edit it, and releases change it."""
     modules = (cloud, eigen, nearest, normals, rays, scanner, shape)
     return fingerprint([rays.HAS_EMBREE, *map(inspect.getsource, modules)])

@@ -21,7 +21,7 @@ from ..geometry import Cloud, load
 from ..geometry.files import MissingFileError
 from ..geometry.text import leading_numbers, read_text
 from . import preparation
-from .cache import _scanner_fingerprint, cached
+from .cache import cached, scanner_fingerprint
 from .folders import Folder, check_split, find_set
 
 # In the order of the 50 labels. The files only number the parts; these are the names in common use.
@@ -205,7 +205,7 @@ def _with_mesh(cloud: Cloud, model: Path) -> preparation.Prepared:
             for field, values in vars(part).items()
         }
 
-    key = (vars(cloud), path.read_bytes(), inspect.getsource(preparation), _scanner_fingerprint())
+    key = (vars(cloud), path.read_bytes(), inspect.getsource(preparation), scanner_fingerprint())
     arrays = cached("prepared", key, compute)
     return preparation.Prepared(
         *(Cloud(*(arrays[f"{name} {field}"] for field in vars(cloud))) for name in ("dense", "sparse"))

@@ -9,9 +9,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 from numpy.typing import ArrayLike
 
 FORMAT_VERSION = 1
+
+
+def cache_folder() -> Path:
+    """$OCTREE_EDU_CACHE, or the system's place for a user's caches. It is safe to delete at any time."""
+    chosen = os.environ.get("OCTREE_EDU_CACHE")
+    return (
+        Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("octree_edu", appauthor=False)
+    )
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def test_a_changed_shape_setting_or_scanner_never_meets_a_stale_entry(folder, mo
     cases = [(ball(), 14, 8), (ball(), 6, 8), (ball(), 14, 9), (ball(labels=1), 14, 8), (moved, 14, 8)]
     for mesh, views, resolution in cases:
         assert_same(cached_scan(mesh, views=views, resolution=resolution), scan(mesh, views, resolution))
-    monkeypatch.setattr(cache, "_scanner_fingerprint", lambda: "edited")
+    monkeypatch.setattr(cache, "scanner_fingerprint", lambda: "edited")
     cached_scan(ball(), resolution=8)
     assert len(list(folder.iterdir())) == len(cases) + 1
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,10 +10,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import torch
 
-from ...geometry.storage import load_arrays, save_arrays
+from ...geometry.storage import cache_folder, load_arrays, save_arrays
 from . import Unavailable
 from .variants import Variant
 
@@ -93,8 +91,7 @@ def compile_kernel(variant: Variant, arch: int) -> tuple[bytes, str]:
 def machine_code(variant: Variant, arch: int) -> bytes:
     """``compile_kernel``, remembered on disk under a hash of everything that goes into it."""
     recipe = repr((_sources(variant), variant.defines, arch, nvrtc_version())).encode()
-    folder = os.environ.get("OCTREE_EDU_CACHE") or platformdirs.user_cache_dir("octree_edu", appauthor=False)
-    path = Path(folder) / f"kernel-{hashlib.sha256(recipe).hexdigest()[:40]}.npz"
+    path = cache_folder() / f"kernel-{hashlib.sha256(recipe).hexdigest()[:40]}.npz"
     with suppress(Exception):  # missing or damaged, in whatever way
         return load_arrays(path, "kernel")["code"].tobytes()
     code, _ = compile_kernel(variant, arch)
