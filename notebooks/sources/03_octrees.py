@@ -24,7 +24,7 @@ import torch
 
 import octree_edu as oe
 from octree_edu import viz
-from octree_edu.tree import decode, encode  # as you wrote them in lesson 02
+from octree_edu.tree import decode, encode  # as in lesson 02
 
 # %% [markdown]
 # ## Rows, on paper
@@ -37,7 +37,8 @@ from octree_edu.tree import decode, encode  # as you wrote them in lesson 02
 #    over to an ordinary linear layer.
 #
 # The rows of a level are sorted by key. Here is a quadtree of depth 3 with just four occupied cells. A place
-# can be in one of three states: an occupied node (blue), an empty node (grey), or no node at all (white).
+# can be in one of three states: an occupied node (blue), an empty node (grey), or *missing*, with no node at
+# all (white).
 
 # %%
 cells = torch.tensor([[2, 2], [3, 3], [4, 3], [5, 4]])
@@ -167,7 +168,7 @@ def in_memory(roles, top):
 def pick(cell):
     row = int(fine.find(encode((torch.tensor([cell]) * 16).long().clamp(0, 15), 4)))
     roles, roles_above, ring = plain(fine), plain(coarse), []
-    caption = "There is no node here, and so no row: the cell above it was empty and was not split."
+    caption = "There is no node here, and so no row: a larger square around it was empty, and stayed whole."
     if row >= 0:
         key, parent, around = int(fine.keys[row]), int(fine.parents[row]), fine.neighbors[row]
         roles[around[around >= 0]], roles[row], roles_above[parent] = 1, 3, 2
@@ -180,8 +181,7 @@ def pick(cell):
     return oe.show(space, memory, titles=["in space", "in memory"], caption=caption, text=caption)
 
 
-start = fine.centers[fine.occupied][torch.cdist(fine.centers[fine.occupied], torch.ones(1, 2) / 2).argmin()]
-viz.explore(pick, cell=viz.Pick(start, panel=0))
+viz.explore(pick, cell=viz.Pick((0.47, 0.66), panel=0))
 
 # %% [markdown]
 # ## Into 3D
@@ -218,8 +218,8 @@ oe.show(viz.draw(tree, (x + 1) / 2), chart, titles=["x, as colours", "what each 
 # The empty siblings about double the rows. That factor stays the same at every depth, while the gap to the
 # dense grid keeps growing.
 #
-# Click the chair to pick a node of depth 4. Its neighbors are outlined, and its parent is green. How
-# many of the 27 does a node in the seat have? And one at the foot of a leg?
+# Click the chair to pick a node of depth 4. Its neighbors are outlined, and its parent is green. Scroll to
+# zoom. How many of the 27 does a node in the seat have? And one at the foot of a leg?
 
 # %%
 coarser, cube = tree.level(4), tree.cubes[0]
@@ -240,7 +240,7 @@ def pick_in_3d(cell):
     caption += (
         f"Its parent is row {parent} of depth 3. Of its 27 neighbors, {int((around >= 0).sum())} exist."
     )
-    return oe.show(picture, caption=caption, text="a node of the chair, its parent and its neighbors")
+    return oe.show(picture, caption=caption, height=480, text="a node, its parent and its neighbors")
 
 
 viz.explore(pick_in_3d, cell=viz.Pick((0.4, -0.6, -0.5)))
@@ -336,7 +336,7 @@ oe.exercises.octrees.check_blur(blur)
 # - Features are a matrix with one **row** for each node of a level, sorted by key. A split node keeps all its
 #   children, so `x.view(-1, 2**dim, C)` lines up the families.
 # - A running sum gives each node's **first child**. `level.parents` leads back up.
-# - `level.neighbors` lists the `3**dim` rows around each node. **-1 means no node**, and must read as zero.
+# - `level.neighbors` lists the `3**dim` rows around each node. **-1 means missing**, and must read as zero.
 # - A **batch** is trees end to end, with the shape's number above the key's bits.
 #
 # Give each column of the table a weight, and your blur is a convolution: that is lesson 05. First, lesson 04

@@ -82,13 +82,9 @@ print(f"n = ({n[0]:.2f}, {n[1]:.2f}), d = {d:.2f}")
 
 SQUARE = torch.tensor([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]]) / 2
 BLUE, ORANGE = viz.PALETTE[0], viz.PALETTE[5]
-cell = viz.overlay(
-    viz.path(center + edge * SQUARE, "gray"),
-    viz.path(cut(n, d, center, edge), ORANGE, width=4),
-    viz.arrows(four.points.mean(0)[None], 2.5 * n[None], ORANGE),
-    viz.draw(four, "black"),
-    viz.labels([[15, 25], [15.7, 24.6], [12, 28.3]], ["+", "c", "n"], size=16),
-)
+lines = viz.overlay(viz.path(center + edge * SQUARE, "gray"), viz.path(cut(n, d, center, edge), ORANGE))
+names = viz.labels([[15, 25], [15.7, 24.6], [12, 28.3]], ["+", "c", "n"], size=16)
+cell = viz.overlay(lines, viz.arrows([[14, 26]], 2.5 * n[None], ORANGE), viz.draw(four, "black"), names)
 oe.show(cell, height=260, text="four points in a cell, and their patch")
 
 # %% [markdown]
@@ -103,7 +99,7 @@ oe.show(cell, height=260, text="four points in a cell, and their patch")
 # most half the cell's diagonal. Divide by it, and you get a number $s$ between -1 and 1 at every depth. The
 # node's *signal* is $(n, s)$, and zero if it is empty.
 #
-# The paper prints $d^* = d - n \cdot c$. Let the cell decide between the two signs.
+# The paper prints $d^* = d - n \cdot c$. Our four points show which sign is right.
 
 # %%
 half_diagonal = edge * 2**0.5 / 2
@@ -125,7 +121,7 @@ circle = viz.path(torch.stack([turn.cos(), turn.sin()], 1) * 2**0.5 / 2, "#ccccc
 
 def signal(angle=30, s=-0.4):
     radians = torch.tensor(angle).deg2rad()
-    n, d = torch.stack([radians.cos(), radians.sin()]), s * 2**0.5 / 2  # a cell of edge 1 around the origin
+    n, d = torch.stack([radians.cos(), radians.sin()]), s * 2**0.5 / 2  # the cell has edge 1 and centre 0
     patch, line = cut(n, d, torch.zeros(2), 1), cut(n, d, torch.zeros(2), 2)
     layers = [circle, viz.path(SQUARE, "gray"), viz.path(line, width=1), viz.path(patch, ORANGE, width=5)]
     caption = f"The signal is ({n[0]:.2f}, {n[1]:.2f}, {s:.1f}). "
@@ -163,8 +159,8 @@ cases = {"spike": spike, "end": slope[x < -0.1], "hole": slope[x.abs() > 0.3]}
 panels, titles = [], []
 for name, points in cases.items():
     patch = cut(*fit_plane(oe.Cloud(points, [[0, 1]] * len(points))), torch.zeros(2).double(), 1)
-    layers = [viz.path(SQUARE, "gray"), viz.path(patch, ORANGE), viz.draw(oe.Cloud(points), BLUE, size=5)]
-    panels.append(viz.overlay(*layers))
+    surface = viz.draw(oe.Cloud(points), BLUE, size=5)
+    panels.append(viz.overlay(viz.path(SQUARE, "gray"), viz.path(patch, ORANGE), surface))
     titles.append(f"{name}: missed {farthest(points, patch):.1f}, made up {farthest(patch, points):.1f}")
 oe.show(*panels, titles=titles, height=220, text="\n".join(titles))
 
@@ -256,7 +252,7 @@ def tolerance_explorer(shape, surface, tolerances, **cube):
 tolerance_explorer(fish, fish, [0.125, 0.25, 0.5, 1, 1.5, 2, 3, 4, 8], bounds=(-1, 1))
 
 # %% [markdown]
-# At a sharp corner no line fits, however small the cell, and the tree runs out of depth. That is the floor.
+# At a sharp corner no line fits, however small the cell, and the tree runs out of depth. That error stays.
 #
 # ## In 3D
 #
@@ -282,9 +278,8 @@ tolerance_explorer(chair, scan, [0.5, 1, 2, 4, 8])
 # saves. The worst error levels off above 1 this time; you will see why in a moment.
 #
 # Zoom in and you will see cracks: each patch is fitted alone, and nothing makes it meet its neighbors. Lesson
-# 12 closes them. And where a cell holds *both sides* of a thin part, their normals cancel, so
-# "outward" means nothing there; the library flags such nodes in `tree.thin(depth)` and gives them a fixed
-# sign.
+# 12 closes them. And where a cell holds *both sides* of a thin part, their normals cancel and "outward" means
+# nothing. The library flags such nodes in `tree.thin(depth)`, and gives their normals a fixed sign.
 #
 # ## Break it
 #
@@ -302,30 +297,22 @@ trials = {
 panels = []
 for name, found in trials.items():
     ends = torch.stack([patch[[0, -1]] for patch in found.values() if len(patch)])
-    panels.append(
-        viz.overlay(viz.draw(holed, "#b5cfe6", size=6), viz.segments(ends[:, 0], ends[:, 1], ORANGE))
-    )
+    panels.append(viz.overlay(viz.draw(holed, "#b5cfe6", size=6), viz.segments(*ends.unbind(1), ORANGE)))
     made_up = farthest(torch.cat(list(found.values())), holed.points) / THRESHOLD
     print(f"{name}: {len(found)} leaves down to depth {max(found)[0]}, making up {made_up:.1f} thresholds")
 oe.show(*panels, titles=list(trials), text="the fish with holes, three ways")
 
 # %% [markdown]
-# The one-sided test paves over the holes: every point of the surface is near a patch, so it sees nothing
-# wrong. And with the longest edge for $h$, every cell passes at once and the tree never adapts. $h$ must be
-# the finest.
+# The one-sided test paves over the holes: all of the surface is near a patch, so it sees nothing wrong. And
+# with the longest edge for $h$, every cell passes at once and the tree never adapts. $h$ must be the finest.
 #
 # Look at the first line again: even the true rule strays more than 1 threshold. The paper says that every
 # patch is within it, but that holds only for leaves that stopped *early*. The finest ones are never tested.
 
 # %%
-errors = {
-    cell: farthest(patch, holed.points) / THRESHOLD
-    for cell, patch in trials["the rule"].items()
-    if len(patch)
-}
-early = max(error for (depth, _, _), error in errors.items() if depth < DEPTH)
-finest = max(error for (depth, _, _), error in errors.items() if depth == DEPTH)
-
+early = torch.cat([patch for (depth, _, _), patch in trials["the rule"].items() if depth < DEPTH])
+finest = torch.cat([patch for (depth, _, _), patch in trials["the rule"].items() if depth == DEPTH])
+early, finest = farthest(early, holed.points) / THRESHOLD, farthest(finest, holed.points) / THRESHOLD
 assert early <= 1 < finest
 print(f"the worst leaf that stopped early: {early:.1f}; the worst of the finest: {finest:.1f}")
 

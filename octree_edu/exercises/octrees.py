@@ -27,6 +27,7 @@ def _blurred(blur: Callable, tree: Octree, random: np.random.Generator) -> dict[
     """Random features (N, C) and the answer's blur of them, if that is right."""
     table = tree.finest.neighbors.long()
     x = torch.from_numpy(random.normal(size=(len(table), int(random.integers(2, 6))))).float()
+    x += 6 * tree.finest.centers[:, :1]  # a ramp under the noise, which the blur brings out
     expected = torch.stack([x[rows[rows >= 0]].mean(0) for rows in table])
     found = expect_tensor(blur(x, table), x.shape, float).float()
     panels = {"channel 0 of x": x, "your blur": found}

@@ -23,7 +23,7 @@ def check_decode(answer: Callable, random: np.random.Generator) -> Picture:
         for depth in (1, int(random.integers(4, 9)), int(random.integers(12, 17))):
             keys = torch.from_numpy(random.integers(2 ** (dim * depth), size=int(random.integers(20, 40))))
             _decoded(answer, keys, depth, dim)
-    return show(*curves, titles=["your curve in 2D", "and in 3D"], height=300)
+    return show(*curves, titles=["your curve in 2D", "and in 3D"], height=300, eye=(1.1, -1.7, 0.9))
 
 
 def _decoded(answer: Callable, keys: Tensor, depth: int, dim: int) -> Tensor:
