@@ -163,8 +163,21 @@ assert torch.allclose(ours, to_rows(dense, level), atol=1e-5)
 # 2. Make it ignore the upright stretches instead. Then make it move the fish one cell down.
 # 3. With one layer, can you get any difference *inside* a box? And with two?
 
-
 # %%
+COMPASS = ["sw", "w", "nw", "s", "centre", "n", "se", "e", "ne"]  # in the order of the taps
+
+
+def drawn(taps):
+    """A picture of a kernel, with each weight under its slider's name."""
+    nine = torch.ones(3, 3)
+    places = (nine.nonzero() + 0.5) / 3
+    return viz.overlay(
+        viz.voxels(nine, "#eeeeee"),
+        viz.labels(places + torch.tensor([0, 0.09]), COMPASS, "grey", size=11),
+        viz.labels(places - torch.tensor([0, 0.04]), taps.int(), size=18),
+    )
+
+
 def compare(nw=0, n=0, ne=0, w=-1, centre=0, e=1, sw=0, s=0, se=0, layers=1):
     taps = taps_of(torch.tensor([[nw, n, ne], [w, centre, e], [sw, s, se]]).float())
 
@@ -178,18 +191,18 @@ def compare(nw=0, n=0, ne=0, w=-1, centre=0, e=1, sw=0, s=0, se=0, layers=1):
     inside = int(to_rows(difference, level).count_nonzero())
     largest = max(1, float(dense.abs().max()))
     return oe.show(
+        drawn(taps),
         viz.cells(level.coords, 5, sparse),
         viz.cells(torch.ones(32, 32).nonzero(), 5, dense.flatten()),
         viz.overlay(viz.voxels(difference[0]), viz.cells(level.coords, 5, wire=True)),
-        titles=["sparse", "dense", "dense minus sparse"],
+        titles=["kernel", "sparse", "dense", "dense minus sparse"],
         caption=f"They differ in {inside} of the tree's cells, and in "
         f"{int(difference.count_nonzero()) - inside} missing cells.",
         limits=(-largest, largest),
     )
 
 
-sliders = dict.fromkeys(["nw", "n", "ne", "w", "centre", "e", "sw", "s", "se"], range(-2, 3))
-viz.explore(compare, **sliders, layers=range(1, 5))
+viz.explore(compare, **dict.fromkeys(COMPASS, range(-2, 3)), layers=range(1, 5))
 
 # %% [markdown]
 # After one layer the two agree on every cell that the tree has. But the dense result has also spilled into
