@@ -20,7 +20,7 @@ def _points(surface: Surface, seed: int) -> Tensor:
     elif hasattr(surface, "faces"):
         surface = sample_surface(surface, SAMPLES, seed) if len(surface.faces) else torch.zeros(0, 3)  # type: ignore[arg-type]
     points = surface.points if isinstance(surface, Cloud) else surface
-    return as_points(points).cpu().double() if len(points) else torch.zeros(0, 3)  # type: ignore[arg-type]
+    return as_points(points).cpu().double() if len(points) else torch.zeros(0, 3)
 
 
 def _gaps(a: Surface, b: Surface) -> tuple[Tensor, Tensor]:

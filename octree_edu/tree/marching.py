@@ -66,7 +66,7 @@ def _cases() -> np.ndarray:
     for case in range(256):
         # On each face, a line cuts off each run of outside corners. So two inside corners on a diagonal stay
         # joined, and the cube next door draws the same lines the other way round.
-        following = {}
+        following: dict[int, int] = {}
         for face, edges in zip(FACES, sides, strict=True):
             inside = case >> face & 1
             changes = [i for i in range(4) if inside[i - 1] != inside[i]]
