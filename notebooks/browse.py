@@ -67,8 +67,8 @@ def jupyterlab(folder):
 
 
 @contextmanager
-def running(notebook):
-    """The page of a notebook file in JupyterLab, after Run All."""
+def running(notebook, first="null"):
+    """The page of a notebook file in JupyterLab, after the JavaScript ``first`` and Run All."""
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         blank = nbformat.read(notebook, as_version=4)
         for cell in blank.cells:
@@ -81,6 +81,7 @@ def running(notebook):
             page.on("pageerror", lambda error: print(f"browser error: {error}"))
             page.goto(f"{url}doc/tree/lesson.ipynb?token={token}")
             page.wait_for_function(f"() => window.jupyterapp && ({IDLE})()", polling=500)
+            page.evaluate(first)
             page.evaluate("jupyterapp.shell.collapseLeft()")
             page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').catch(() => {})")
             yield page

@@ -49,14 +49,15 @@ function reportClicks(plot, report) {
   });
 }
 
-function render({ model, el }) {
+async function render({ model, el }) {
+  const figure = await model.widget_manager.get_model(model.get("figure").replace("IPY_MODEL_", ""));
   const Plotly = loadPlotly(model.get("library"));
   const plot = el.appendChild(document.createElement("div"));
   let [keepCamera, drawn, queue] = [null, null, Promise.resolve()];
 
   async function draw() {
-    if (drawn === model.get("figure")) return; // a fast slider skips the figures in between
-    drawn = model.get("figure");
+    if (drawn === figure.get("value")) return; // a fast slider skips the figures in between
+    drawn = figure.get("value");
     const { data, layout } = JSON.parse(drawn);
     keepCamera?.(layout);
     plot.style.height = `${layout.height ?? 450}px`;
@@ -67,14 +68,16 @@ function render({ model, el }) {
     }
   }
   const later = (step) => () => (queue = queue.then(step).catch(console.error));
-  model.on("change:figure", later(draw));
-  later(draw)();
+  const redraw = later(draw);
+  figure.on("change:value", redraw);
+  redraw();
 
   // The plot has no width until the notebook attaches it, and none while it is scrolled far away.
   const resize = () => plot.offsetWidth && Plotly.Plots.resize(plot);
   const observer = new ResizeObserver(later(resize));
   observer.observe(plot);
   return () => {
+    figure.off("change:value", redraw);
     observer.disconnect();
     Plotly.purge(plot); // gives its WebGL contexts back
   };

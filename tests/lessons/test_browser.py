@@ -22,6 +22,8 @@ oe.viz.explore(view, count=range(1, 5), place=oe.viz.Pick((0, 0), panel=2))
 """
 # The cameras that WebGL really uses, which can differ from those in the layout.
 EYES = "plot => ['scene', 'scene2'].map(name => Object.values(plot._fullLayout[name]._scene.getCamera().eye))"
+# As on a busy laptop, where anywidget's time limit for starting a widget runs out.
+TOO_SLOW = "() => { AbortSignal.timeout = () => ({ addEventListener: (_, expire) => expire() }) }"
 
 
 def painted(locator):
@@ -48,7 +50,7 @@ def test_an_explorer_draws_follows_its_controls_and_keeps_the_camera(script, tmp
     nbformat.write(
         nbformat.v4.new_notebook(cells=cells, metadata=script("build").METADATA), tmp_path / "a.ipynb"
     )
-    with browse.running(tmp_path / "a.ipynb") as page:
+    with browse.running(tmp_path / "a.ipynb", TOO_SLOW) as page:
         plot = page.locator(".js-plotly-plot")
         plot.get_by_text("at 0, 0").wait_for()
         browse.settle(page)

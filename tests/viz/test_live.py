@@ -25,7 +25,7 @@ def view(count=3, word="a", loud=False, place=None):
 
 
 def caption(canvas):
-    return json.loads(canvas.figure)["layout"]["annotations"][0]["text"]
+    return json.loads(canvas.figure.value)["layout"]["annotations"][0]["text"]
 
 
 def test_each_control_redraws_the_same_canvas():
@@ -95,7 +95,7 @@ def test_a_curve_grows_and_ends_as_a_plain_figure(displayed, monkeypatch):
     live = viz.LiveCurve(4)
     live.update(history[:2])
     bar, _, canvas, _ = live._widgets
-    assert bar.value == 2 and len(json.loads(canvas.figure)["data"]) == 4
+    assert bar.value == 2 and len(json.loads(canvas.figure.value)["data"]) == 4
     live.update(history)
     live.close()
     first, last = displayed
