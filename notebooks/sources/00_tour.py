@@ -21,6 +21,8 @@ if "google.colab" in sys.modules:
     get_ipython().run_line_magic("pip", "install --quiet octree_edu-*.whl")
 
 # %%
+import textwrap
+
 import torch
 
 import octree_edu as oe
@@ -39,6 +41,7 @@ from octree_edu import viz
 
 # %%
 FILE = None  # for example "my_chair.obj", or r"C:\scans\chair.ply"
+KIND = "chair"  # or airplane, car, lamp, octopus, table, vase: used at the end, to find its parts
 UP = "z"  # try "y" if your shape lies on its back in the pictures
 
 shape = oe.shapes.make("chair", seed=0) if FILE is None else oe.load(FILE)
@@ -111,7 +114,8 @@ viz.explore(both_trees, depth=depths)
 # cell, and gives each cell a score for each part: seat, back, leg and arm. (Lessons 05 to 08)
 #
 # It starts from random weights and trains now, on 16 built-in chairs whose parts are known. Six more chairs
-# are *held out*: it is scored on them, but never learns from them. Watch the loss fall.
+# are *held out*: it is scored on them (the "validation" curves), but never learns from them. Watch the loss,
+# its measure of being wrong, fall.
 
 # %%
 PARTS = oe.parts("chair")
@@ -188,7 +192,7 @@ viz.bars(["accuracy", "IoU"], table, ylabel="%", height=220)
 
 # %%
 measured = oe.results("segmentation", "laptop")
-print(measured.attrs["about"])
+print(textwrap.fill(measured.attrs["about"], 105))
 measured[["accuracy", "IoU"]]
 
 # %% [markdown]
@@ -209,6 +213,27 @@ compare(upside_down)
 # It has learned something more like "legs are at the bottom". A network knows only what its training shapes
 # showed it, and the table gave no warning, because the held-out chairs stood upright too.
 #
+# ## The parts of your shape
+#
+# Your file may lie any way up, so it needs a sturdier network. Here we **switch to shipped weights**:
+# `oe.segment` was trained beforehand, for much longer, and first turns each shape to a standard pose. It too
+# has seen only built-in shapes, so expect mistakes on an unusual one.
+
+# %%
+found = oe.segment(shape, KIND)  # a part for each face of a mesh, or each point of a cloud
+again = oe.segment(upside_down, "chair")
+assert oe.metrics.accuracy(again, upside_down.labels) > 0.75
+
+oe.show(
+    viz.draw(shape, found, parts=oe.parts(KIND)),
+    viz.draw(upside_down, again, parts=PARTS),
+    titles=[f"the {KIND} from the top of this page", "the chair that fooled our network"],
+    text="the parts that the shipped network finds in both",
+    up=UP,
+    height=320,
+)
+
+# %% [markdown]
 # ## Exercise
 #
 # An octree is a stack of grids, each twice as coarse as the one below. Climb one step. Given the occupied
