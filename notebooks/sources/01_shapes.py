@@ -45,7 +45,8 @@ oe.show(viz.draw(chair, "plain", wire=True), chair, titles=["triangles", "parts"
 #
 # Do what a laser scanner does. Shoot parallel rays at the shape, and keep the *first* point that each one
 # hits. With the point keep the *normal*, the unit vector at right angles to the surface. A triangle has two
-# of those, pointing opposite ways. The ray came from outside, so we take the one that faces the ray.
+# of those, pointing opposite ways. The ray came from outside, so we take the one that faces the ray. Points
+# with their normals are a *cloud*, which the library calls `oe.Cloud`.
 
 # %%
 caster = oe.geometry.RayCaster(chair)
@@ -88,7 +89,8 @@ oe.show(
 # Such a cell is *occupied*. In 3D the cells are called *voxels*.
 #
 # Try it in 2D, with 4 cells a side over the unit square. A point's cell is its coordinates times 4, rounded
-# down. Work out the three empty rows before you run the code.
+# down. Work out the three empty rows before you run the code. There, `(P, dim)` is a tensor's shape: a row
+# for each of P points, and a column for each of `dim` axes, 2 or 3.
 #
 # | point | times 4 | cell |
 # |---|---|---|
@@ -121,8 +123,9 @@ oe.show(paper, height=240)
 #
 # ## Voxels, for the chair
 #
-# The same in 3D, after moving and scaling the chair into the unit cube. All axes get the *same* scale, or
-# the chair would be squashed. We halve the cube `depth` times, so the grid has `2**depth` cells a side.
+# The same in 3D, after moving and scaling the chair into the unit cube. Its points then have *unit
+# coordinates*, from 0 to 1. All axes get the *same* scale, or the chair would be squashed. We halve the cube
+# `depth` times, so the grid has `2**depth` cells a side.
 
 # %%
 cloud = oe.scan(chair)  # 256 rays along the chair's height, in each view
@@ -149,8 +152,8 @@ assert voxelize(unit, 5).nonzero().tolist() == sorted(level.coords[level.occupie
 # %% [markdown]
 # ## What a grid costs
 #
-# A network keeps a vector of features in every cell: say 32 numbers of 4 bytes, for one layer and one shape.
-# Move the slider. At which depth can you count the slats? What does that depth cost?
+# A network keeps a list of numbers in every cell, its *features*: say 32 numbers of 4 bytes, for one layer
+# and one shape. Move the slider. At which depth can you count the slats? What does that depth cost?
 
 # %%
 BYTES_PER_CELL = 32 * 4
@@ -181,14 +184,15 @@ for name, column in megabytes.items():
 
 # %% [markdown]
 # So the share of useful cells halves at every step, and a dense network spends nearly all its memory and time
-# on air. An octree stores little more than the lower line.
+# on air. The *octree* of the next two lessons grows as the lower line does.
 #
 # ## Break it
 #
-# Why bother with rays? We could scatter points over the triangles and take each normal from the order of its
-# triangle's corners. On this chair that works. But meshes from the wild are untidy: triangles are wound
-# either way, and parts are pushed into each other, which leaves faces inside. Make one like that: a ball
-# with a box lost in it. The pictures show the far half only, so that you can look in.
+# Why bother with rays? We could scatter points over the triangles and take each normal from its triangle's
+# *winding*: seen from outside, the corners should run anticlockwise. On this chair that works. But meshes
+# from the wild are untidy: triangles are wound either way, and parts are pushed into each other, which leaves
+# faces inside. Make one like that: a ball with a box lost in it. The pictures show the far half only, so that
+# you can look in.
 
 # %%
 import trimesh
@@ -223,8 +227,8 @@ oe.show(*halves, titles=list(clouds), parts=kinds, height=320, text="The far hal
 #
 # ## Exercise
 #
-# `voxelize` forgets how many points fell in a cell. Later we will average the normals in each cell, and for
-# that we need the count. Write it for 2D, without a loop over the points. You may use `cells_of`.
+# `voxelize` forgets how many points fell in a cell. To average anything over a cell's points, we need that
+# count. Write it for 2D, without a loop over the points. You may use `cells_of`.
 
 
 # %%

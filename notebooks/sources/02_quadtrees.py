@@ -28,9 +28,11 @@ from octree_edu import viz
 # %% [markdown]
 # ## Split only where there is something
 #
-# Start with one square around the shape, the *root*. *Split* it into four equal *children*. Then split each
-# child that is occupied, and so on. This is a *quadtree*. Its squares are called *nodes*, and all nodes of
-# one size form a *level*. The nodes of the level at depth `d` are cells of the grid with `2**d` cells a side.
+# Start with one square around the shape, the *root*. *Split* it into four equal *children*, and it is their
+# *parent*. Then split each child that is occupied, and so on. This is a *quadtree*. Its squares are called
+# *nodes*, and all nodes of one size form a *level*. The nodes of the level at depth `d` are cells of the grid
+# with `2**d` cells a side. Picture the root on top: the level *above* is coarser, and the deepest one is the
+# *finest*.
 
 # %%
 fish = oe.shapes.outline("fish")  # 2,000 points in the square from -1 to 1
@@ -169,11 +171,11 @@ viz.explore(walk, key=range(64))
 # The curve finishes each square before it starts the next, at every size. That is because a key is a list of
 # directions, and cells in one square share the start of that list. Family matters become arithmetic:
 #
-# | of the node with key `k` | in 2D | for 39 = `10 01 11` |
+# | of the node with this `key` | in 2D | for 39 = `10 01 11` |
 # |---|---|---|
-# | the parent: drop the last step | `k >> 2` | 9 = `10 01` |
-# | which child it is: the last step | `k & 3` | 3 = `11` |
-# | the children: add one more step | `4k`, `4k + 1`, `4k + 2`, `4k + 3` | 156 to 159 |
+# | the parent: drop the last step | `key >> 2` | 9 = `10 01` |
+# | which child it is: the last step | `key & 3` | 3 = `11` |
+# | the children: add one more step | `4 * key` to `4 * key + 3` | 156 to 159 |
 #
 # A key means something only together with its depth: 9 is one cell at depth 2 and another at depth 3.
 #
@@ -201,9 +203,9 @@ for depth in range(7):
 # ## Finding a cell
 #
 # Back to the question. To look a cell up, compute its key and search the sorted list as you would a
-# dictionary: open it in the middle, and keep the half that can hold the key. A million keys take 20 such
-# steps. `torch.searchsorted` does this for many keys at once. It returns the place where a key *would* be,
-# so we must check that it is really there.
+# dictionary: open it in the middle, and keep the half that can hold the key. This is *binary search*. A
+# million keys take 20 such steps. `torch.searchsorted` does this for many keys at once. It returns the place
+# where a key *would* be, so we must check that it is really there.
 
 
 # %%
@@ -222,8 +224,8 @@ assert torch.equal(find(finest.keys, every_key), finest.find(every_key))
 # ## Break it
 #
 # Was the shuffling needed? Any numbering can be sorted and searched. The obvious one puts all the bits of x
-# before those of y: `64 * x + y`. And the segmentation paper that this course follows speaks of a "random
-# key", which sounds as if any order would do.
+# before those of y: `64 * x + y`. And the segmentation paper that lessons 08 and 09 follow (Yang and others)
+# speaks of a "random key", which sounds as if any order would do.
 #
 # Try all three. Sort the fish's cells by each key, and join them in that order. Then look at the *families*,
 # the children of one parent. Does each lie in one piece in the list?

@@ -5,8 +5,9 @@
 #
 # An image network keeps its features in a grid, and the grid tells it for free which pixels are next to each
 # other, which merge when it pools, and which image of the batch they belong to. Our features will be a plain
-# matrix `x` of shape (N, C): one *row* for each node of a level, and C channels. A matrix knows none of those
-# three things. In this lesson you build a small table of integers for each: children, neighbors and batch.
+# matrix `x` of shape (N, C): one *row* for each of a level's N nodes, and a column for each of C *channels*,
+# the numbers that a node holds. A matrix knows none of those three things. In this lesson you build a small
+# table of integers for each: children, neighbors and batch.
 #
 # You need the keys of lesson 02.
 
@@ -32,9 +33,9 @@ from octree_edu.tree import decode, encode  # as in lesson 02
 # Which nodes get a row? Two rules decide, and both trade a little memory for simple code.
 #
 # 1. **A node that is split keeps all its children**, the empty ones too. So rows always come in families of
-#    four (eight in 3D).
-# 2. **Levels 0 to 2 are full.** So every shape has the same 4 × 4 cells at depth 2, where a network can hand
-#    over to an ordinary linear layer.
+#    four *siblings* (eight in 3D).
+# 2. **Levels 0 to 2 are full**: they keep every cell. So every shape has the same 4 × 4 cells at depth 2,
+#    where a network can hand over to an ordinary linear layer.
 #
 # The rows of a level are sorted by key. Here is a quadtree of depth 3 with just four occupied cells. A place
 # can be in one of three states: an occupied node (blue), an empty node (grey), or *missing*, with no node at
@@ -117,9 +118,9 @@ print("down    ", counts[parents].tolist())  # each child reads its parent's cou
 # %% [markdown]
 # ## Neighbors
 #
-# A convolution reads the 3 × 3 cells around each cell. Their keys can be far apart, so we take the way that
-# lesson 02 ended on: step in coordinates, encode, and search. `level.find` is that lesson's `find`. The
-# result is a table with a line for each node and a column for each of the 9 steps.
+# A convolution reads the 3 × 3 cells around each cell, its *neighbors*. Their keys can be far apart, so we
+# take the way that lesson 02 ended on: step in coordinates, encode, and search. `level.find` is that lesson's
+# `find`. The result is a table with a line for each node and a column for each of the 9 steps.
 
 
 # %%
@@ -140,7 +141,8 @@ print("row 3 of the table:", table[3].tolist())
 print("as in the picture:", *table[3].view(3, 3).T.flip(0).tolist(), sep="\n")  # x across and y up
 
 # %% [markdown]
-# The middle column is the step (0, 0): the node itself. Empty nodes count as neighbors, since they have rows.
+# The steps are listed *x slowest*, like nested loops with x outermost. The middle one is (0, 0): the node
+# itself. Empty nodes count as neighbors, since they have rows.
 #
 # The table depends on the tree alone, so it is built once and serves every layer of that depth. (The library
 # gets the same table without searching: a node's neighbors are all children of its parent's neighbors.)
@@ -215,8 +217,8 @@ chart = viz.lines(range(6), nodes, xlabel="depth", ylabel="nodes", log="y")
 oe.show(viz.draw(tree, (x + 1) / 2), chart, titles=["x, as colours", "what each level costs"], height=340)
 
 # %% [markdown]
-# The empty siblings about double the rows. That factor stays the same at every depth, while the gap to the
-# dense grid keeps growing.
+# In the finer levels, the empty siblings about double the rows. That factor does not grow with depth, while
+# the gap to the dense grid keeps growing.
 #
 # Click the chair to pick a node of depth 4. Its neighbors are outlined, and its parent is green. Scroll to
 # zoom. How many of the 27 does a node in the seat have? And one at the foot of a leg?
@@ -253,7 +255,7 @@ viz.explore(pick_in_3d, cell=viz.Pick((0.4, -0.6, -0.5)))
 #
 # Two shapes may both have a node with key 39. To tell them apart, write the shape's number in front of the
 # key's bits, as if the batch were one more step above the root. The keys are then still sorted, and the
-# parent's key is still `key >> 2`. The tables carry over too, once their rows are moved along.
+# parent's key is still `key >> dim`. The tables carry over too, once their rows are moved along.
 
 # %%
 shapes = [oe.Octree.from_shape(oe.shapes.outline(name), depth=5) for name in ("moon", "star")]
@@ -314,7 +316,8 @@ oe.show(*panels, titles=list(trials))
 # In the middle, the star reads the moon's rows. On the right, a single step carries the ink to every node
 # that lacks a neighbor. Neither mistake raises an error, and a network with either would still train. Both
 # are caught by one test, which is worth running on any layer that you write: **a shape must give the same
-# result alone as in a batch.** (Batch norm in training mode is the one layer that is meant to fail it.)
+# result alone as in a batch.** (One layer is meant to fail it while it trains: batch norm, which you will
+# meet in lesson 06.)
 #
 # ## Exercise
 #

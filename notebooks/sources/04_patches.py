@@ -7,7 +7,7 @@
 # there is anything more to see. But a cell can hold more than "occupied". Let it hold a small piece of a
 # plane, a *patch*, and a flat region needs just one large cell. In this lesson you fit those planes, measure
 # how well they fit, and split only where they fit badly. The result is the *adaptive octree* of Yao and Ma
-# (2022), who follow Wang and others (2018).
+# (2022), who follow Wang and others (2018). In this lesson, "the paper" is Yao and Ma's.
 #
 # We start in 2D, where a plane is a line and a patch is a line segment. You need dot products.
 
@@ -36,8 +36,9 @@ oe.show(viz.draw(uniform, "black"), viz.draw(adaptive, size=5), titles=titles)
 # %% [markdown]
 # ## One cell, on paper
 #
-# A plane is all points $x$ with $n \cdot x + d = 0$. The unit normal $n$ says how it is tilted, and $d$ where
-# it lies. For any other point, $n \cdot x + d$ is its signed distance from the plane.
+# A plane is all points $x$ with $n \cdot x + d = 0$. The unit normal $n$ says how it is tilted, and $d$ (a
+# distance here, not a depth) where it lies. For any other point, $n \cdot x + d$ is its signed distance from
+# the plane.
 #
 # We want the plane with the least sum of squared distances to a cell's points. It passes through their mean
 # $m$, so $d = -n \cdot m$. Its normal is the direction in which the points *spread least*.
@@ -97,7 +98,7 @@ oe.show(cell, height=260, text="four points in a cell, and their patch")
 #
 # $d^*$ is the signed distance of the centre from the plane. If the plane passes through the cell, that is at
 # most half the cell's diagonal. Divide by it, and you get a number $s$ between -1 and 1 at every depth. The
-# node's *signal* is $(n, s)$, and zero if it is empty.
+# node's *signal*, what a network would read there, is $(n, s)$, and zero if the node is empty.
 #
 # The paper prints $d^* = d - n \cdot c$. Our four points show which sign is right.
 
@@ -112,7 +113,7 @@ assert torch.allclose(tiny.signal(2)[tiny.locate(center[None])], torch.tensor([*
 
 # %% [markdown]
 # Play with a signal. The paper keeps a predicted plane in its cell by asking for $|s| < 1$, which means that
-# it cuts the circle. Is that enough? Set the angle to 0 and raise $s$.
+# it cuts the circle through the cell's corners. Is that enough? Set the angle to 0 and raise $s$.
 
 # %%
 turn = torch.linspace(0, 2 * torch.pi, 100)
@@ -167,9 +168,9 @@ oe.show(*panels, titles=titles, height=220, text="\n".join(titles))
 # %% [markdown]
 # ## The rule
 #
-# **Split a cell only while its Hausdorff distance is over a threshold.** A cell that is not split is a
-# *leaf*, and keeps its patch. Two limits frame the rule: occupied cells are always split down to depth 4, and
-# never beyond the tree's depth.
+# **Split a cell only while its Hausdorff distance is over a threshold.** An occupied cell that is not split
+# is a *leaf*, and keeps its patch. Two limits frame the rule: occupied cells are always split down to depth
+# 4, and never beyond the tree's depth.
 #
 # The threshold is half the diagonal of a *finest* cell, $\frac{\sqrt 2}{2} h$ in 2D and $\frac{\sqrt 3}{2} h$
 # in 3D, where $h$ is that cell's edge. This is how far a point can be from its cell's centre in the uniform
@@ -275,11 +276,15 @@ tolerance_explorer(chair, scan, [0.5, 1, 2, 4, 8])
 # %% [markdown]
 # Large, pale patches lie on the flat parts, and small, dark ones along the edges. An edge is a line, so its
 # cells only double with each level, where those of a surface grow 4 times. The deeper the tree, the more it
-# saves. The worst error levels off above 1 this time; you will see why in a moment.
+# saves.
 #
-# Zoom in and you will see cracks: each patch is fitted alone, and nothing makes it meet its neighbors. Lesson
-# 12 closes them. And where a cell holds *both sides* of a thin part, their normals cancel and "outward" means
-# nothing. The library flags such nodes in `tree.thin(depth)`, and gives their normals a fixed sign.
+# The worst error levels off above 1 this time. Our ruler is partly to blame: it compares two clouds, so the
+# gaps between their points count as error. The rule also has a loophole, which you will meet in a moment.
+#
+# Zoom in and you will see cracks: each patch is fitted alone, and nothing makes it meet its neighbors.
+# `tree.to_mesh(watertight=True)` closes them. And where a cell holds *both sides* of a thin part, their
+# normals cancel and "outward" means nothing. The library flags such nodes in `tree.thin(depth)`, and gives
+# their normals a fixed sign.
 #
 # ## Break it
 #
@@ -319,7 +324,7 @@ print(f"the worst leaf that stopped early: {early:.1f}; the worst of the finest:
 # %% [markdown]
 # ## Exercise
 #
-# In lesson 11 a network predicts signals, and some of its planes will miss their cells. Say which ones cut
+# In the paper a network predicts signals, and some of its planes can miss their cells. Say which ones cut
 # theirs, in 2D and in 3D. Think of a cell with edge 1 around the origin, where
 # $d^* = s \sqrt{\text{dim}} / 2$. Which corner lies farthest along $n$, and how far is that?
 
@@ -343,5 +348,5 @@ oe.exercises.patches.check_cuts_cell(cuts_cell)
 #   the diagonal of a finest cell. So a node is **empty**, a **leaf**, or **split**.
 # - Flat parts stop early and edges go deep. The finest leaves carry no guarantee.
 #
-# Next, lesson 05 runs a convolution over a tree. The patches return in lessons 10 to 13, where networks read
-# and write them.
+# Next, lesson 05 runs a convolution over a tree. It returns to the uniform tree, and so do all the networks
+# of this course. The paper's networks, which read and write patches, are not part of it.

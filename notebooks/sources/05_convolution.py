@@ -73,8 +73,8 @@ oe.show(
 #
 # In an image, the pixel to the right is at index + 1. In a level it can be in any row, so we look it up.
 # `level.neighbors` has nine columns, one for each place in the kernel. Such a place is a *tap*. The taps go
-# up the left column, then up the middle one, then up the right one, and we must list the weights in that
-# order.
+# up the left column, then up the middle one, then up the right one, which is lesson 03's *x slowest*. We must
+# list the weights in that order.
 
 
 # %%
@@ -98,9 +98,10 @@ print("multiply and add: ", int(found @ taps_of(kernel)))
 #   neighbor reads it, with no `if`.
 # - **Channels.** A node really holds `Cin` numbers, and gets `Cout` new ones. So each tap's weight becomes a
 #   matrix `(Cin, Cout)`. Put a node's nine neighbors side by side in one long row, stack the nine matrices,
-#   and one matrix product does all the multiplying and adding.
+#   and one matrix product does all the multiplying and adding. For the node in row $n$, it is a sum over the
+#   taps $k$:
 #
-# $$y[n] = \sum_{k} x[\,\mathrm{neighbors}[n, k]\,] \; W[k]$$
+# $$y[n] = \sum_{k} x[\,\mathrm{neighbors}[n, k]\,] \; \mathrm{weight}[k]$$
 
 
 # %%
@@ -156,8 +157,9 @@ assert torch.allclose(ours, to_rows(dense, level), atol=1e-5)
 # ## Edit a kernel
 #
 # The input below is 1 on the outline of a fish, and 0 elsewhere. Nine sliders, named by the compass, are the
-# kernel's weights. Red is positive and blue negative. The boxes in the last panel are the cells that the tree
-# has.
+# kernel's weights. Red is positive and blue negative. *Sparse* is our convolution, which computes the tree's
+# cells only, and *dense* is `conv2d` on the whole grid. The boxes in the last panel are the cells that the
+# tree has.
 #
 # 1. As it starts, the kernel is *right minus left*. Which stretches of the outline does it ignore?
 # 2. Make it ignore the upright stretches instead. Then make it move the fish one cell down.
@@ -385,7 +387,8 @@ viz.explore(reach, layers=[0, 1, 2, 4, 8, 16, 32, 64], pools=range(4))
 # ## Exercise
 #
 # Max-pooling has a flaw of its own. A family that holds (−3, 0, 0, −1), where the zeros are empty siblings,
-# pools to 0: air beats the surface. Networks avoid that by pooling after a ReLU, when nothing is negative.
+# pools to 0: air beats the surface. Networks avoid that by pooling after a ReLU, a layer that sets negative
+# numbers to 0.
 #
 # Write a pooling that ignores the air: the *mean over the occupied children*. For that family it is −2. A
 # node with no occupied children gets 0. Remember that after a convolution, empty siblings are no longer 0.

@@ -137,8 +137,8 @@ for name, weight in network.named_parameters():
         print(f"{name:14} {str(tuple(weight.shape)):13} {weight.numel():7,}")
 
 # %% [markdown]
-# This is the classifier of O-CNN (Wang et al., 2017) in small. The library has it for any depth. Given our
-# weights, it must give our scores.
+# This is a small version of the classifier of O-CNN, the *octree-based convolutional neural network* of Wang
+# and others (2017). The library has it for any depth. Given our weights, it must give our scores.
 #
 # Note the `eval()`. It turns dropout off, and makes batch norm use averages remembered from training, so that
 # a shape's scores no longer depend on chance or on its companions in the batch. `train()` switches back.
@@ -179,7 +179,8 @@ assert abs(loss - 1.39) < 0.5  # about that of a blind guess among four
 # The first test of any new network: give it one small batch, over and over. If the loss does not fall to
 # nearly 0, there is a bug, and you have found out in seconds.
 #
-# A training *step* is the four numbered lines. The rest keeps the record.
+# A training *step* is the four numbered lines. The *optimizer*, here Adam, moves the weights, and its
+# *learning rate* `lr` says how far. The rest keeps the record.
 
 
 # %%

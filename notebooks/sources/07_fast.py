@@ -90,7 +90,7 @@ caption = f"With 32 channels, x is {x.nbytes / 1e6:.1f} MB. Gathered, it is {gat
 viz.bars(list(times), list(times.values()), ylabel="ms", caption=caption, text="time by part", height=280)
 
 # %% [markdown]
-# The gather multiplies nothing, yet it costs about as much as the product, or more. It writes 27 copies of
+# The gather multiplies nothing, yet it can cost several times as much as the product. It writes 27 copies of
 # `x` to main memory, and the product then reads them all back. Processors are fast at arithmetic and slow at
 # fetching, so most of making things fast is moving less data.
 #
@@ -133,7 +133,11 @@ assert agrees(chunked)
 #
 # An octree always stores whole families, in adjacent rows, and `level.blocks` lists the rows of each block.
 # Through a *tap*, one of the kernel's 27 places, a sibling reads the cell at its own corner plus the tap's
-# step. All three count x slowest, so their coordinates are digits in base 2, 3 and 4.
+# step. Count both from 0, so that a corner is 0 or 1 along each axis, and a step 0, 1 or 2.
+#
+# Siblings, taps and a block's cells are all numbered x slowest. So their coordinates are the digits of their
+# numbers, in base 2, 3 and 4. Sibling 5 is at (1, 0, 1), and tap 11 is the step (1, 0, 2). Their sum is
+# (2, 0, 3), which is cell 2 · 16 + 0 · 4 + 3 = 35.
 
 
 # %%
@@ -150,8 +154,8 @@ print(f"{seen.numel()} reads of {len(seen.unique())} cells")
 
 # %% [markdown]
 # The same function serves in 2D. The family in the black frame has a block of 16 cells. Move the tap: the
-# four siblings read a 2 x 2 patch that slides about in the block and never leaves it. Cell 15 has no node, so
-# it reads as zero.
+# four siblings read a 2 x 2 square that slides about in the block and never leaves it. Cell 15 has no node,
+# so it reads as zero.
 
 # %%
 points = torch.cartesian_prod(torch.arange(3), torch.arange(3))[:-1] / 4 + 0.1
@@ -271,14 +275,15 @@ viz.explore(result, channels=widths)
 # With few channels everything is far from the limit, because the time goes into gathering. With many,
 # Winograd can pass it: the limit counted 216 products a family, and Winograd does 64.
 #
-# No step wins everywhere, so the library chooses: shifted kernels for narrow layers (`nn/tiles.py`) and
-# Winograd for wide ones (`nn/winograd.py`). It also skips the zeros in Winograd's matrices, which our cell
-# multiplies by.
+# No step wins everywhere, so the library chooses: shifted kernels for narrow layers (`nn/tiles.py`), and
+# Winograd for those with 16 or more channels both in and out (`nn/winograd.py`). It also skips the zeros in
+# Winograd's matrices, which our cell multiplies by.
 #
 # ## Break it
 #
 # First, the chunks. If small ones are good, are tiny ones better? Second, Winograd adds and subtracts eight
-# cells before it multiplies, and trusts most of that to cancel afterwards. Does it, in 16-bit numbers?
+# cells before it multiplies, and trusts most of that to cancel afterwards. Does it, in `bfloat16`, whose
+# 16-bit numbers keep only two or three digits?
 
 # %%
 x, weight = layer(32, 32)
@@ -307,7 +312,8 @@ oe.show(
 # ## The CUDA kernel
 #
 # A GPU runs one function, a *kernel*, in thousands of threads. (The word has nothing to do with the
-# convolution's kernel.) Each of our steps has its counterpart there:
+# convolution's kernel, nor a *thread block* with a family's block.) Each of our steps has its counterpart
+# there:
 #
 # | In this lesson | On the GPU |
 # |---|---|
@@ -316,8 +322,8 @@ oe.show(
 # | `@` | a *tensor core*: a *warp* of 32 threads multiplies 16 rows by 8 columns in one instruction |
 #
 # Shared memory is too small for all channels, so a thread block walks through them a few at a time, and keeps
-# its sums in registers. It needs no zeros either: it reads the right cell for each tap. Here is one thread
-# block in Python:
+# its sums in *registers*, the few numbers that each thread holds for itself. It needs no zeros either: it
+# reads the right cell for each tap. Here is one thread block in Python:
 
 
 # %%
@@ -340,7 +346,7 @@ assert torch.allclose(thread_block(x, weight, level, first_family=32), expected,
 
 # %% [markdown]
 # And here is the same loop in the library's file `extensions/convolve.cu`. Find the two copies, the loop over
-# the taps and `cell_of`.
+# the taps and `cell_of`. Skip what is under `FLIP` until the exercise.
 
 # %%
 from octree_edu.nn.cuda.compiler import source_folder
@@ -353,8 +359,9 @@ print(source[source.index("  Gather gather;") : source.index("#pragma unroll\n  
 # other twice: in `finish_copies()` until the data is there, and in `__syncthreads()` until everyone is done
 # with it. The gathered rows never reach the GPU's main memory.
 #
-# On an NVIDIA GPU, `oe.nn.Conv` compiles this file on first use, checks it against PyTorch, and runs it.
-# `octree-edu doctor` tells you what runs on your machine.
+# On an NVIDIA GPU, `oe.nn.Conv` compiles this file on first use, checks it against PyTorch, and runs it. If
+# any of that fails, it warns and uses PyTorch. `octree-edu doctor` tells you what runs on your machine. The
+# kernel has so far been tested only on a CPU that imitates a GPU, so we quote no speed for it.
 #
 # ## Exercise
 #
