@@ -236,7 +236,8 @@ def tolerance_explorer(shape, surface, tolerances, **cube):
         return max(farthest(surface.points, cloud.points), farthest(cloud.points, surface.points)) / threshold
 
     nodes = {"adaptive": [tree.num_nodes for tree in patched], "uniform": [tree.num_nodes for tree in plain]}
-    errors = {"adaptive": [error(tree.to_points(50_000)) for tree in patched]}
+    samples = 50_000 if surface.dim == 2 else 250_000  # so that the gaps between them add little
+    errors = {"adaptive": [error(tree.to_points(samples)) for tree in patched]}
     errors["uniform"] = [error(tree.to_points()) for tree in plain]
 
     def view(tolerance=1):

@@ -103,7 +103,7 @@ viz.bars(list(times), list(times.values()), ylabel="ms", caption=caption, text="
 
 # %%
 def in_chunks(x, table, work, megabytes=2):
-    """Gather the rows of x that table (R, K) names, a chunk at a time, and call work on each (r, K, Cin)."""
+    """Gather the rows of x that table (rows, K) names, a chunk at a time, and call work on each chunk."""
     padded = torch.cat([x.new_zeros(1, x.shape[1]), x])
     size = max(1, int(megabytes * 1e6) // (table.shape[1] * x[0].nbytes))
     chunks = (
