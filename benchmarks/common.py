@@ -1,12 +1,12 @@
 """What the benchmarks share: the shapes, the clock, and how a result is stored."""
 
 import json
-import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -35,16 +35,16 @@ def our_tree(shapes: Sequence[oe.Cloud], depth: int) -> oe.Octree:
 
 
 def race(runners: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
-    """Each runner's median milliseconds. They take turns, so that a slow moment hits them all."""
-    times: dict[str, list[float]] = {name: [] for name in runners}
-    for _ in range(rounds):
-        for name, run in runners.items():
-            # Two calls, and the second is timed: in training, a call follows its like and not a rival.
-            for _ in range(2):
-                start = _now()
-                run()
-            times[name].append(1000 * (_now() - start))
-    return {name: round(statistics.median(values), 2) for name, values in times.items()}
+    """Each runner's best time in milliseconds: on a shared processor, noise only ever adds.
+
+    They take turns, so that a slow spell hits them all, and run three times a turn, so that they warm up.
+    """
+    best = dict.fromkeys(runners, float("inf"))
+    for _, (name, run), _ in product(range(rounds), runners.items(), range(3)):
+        start = _now()
+        run()
+        best[name] = min(best[name], round(1000 * (_now() - start), 2))
+    return best
 
 
 def _now() -> float:

@@ -94,8 +94,8 @@ def sweep(
         if kernel is not None:
             pieces.append(_product(gathered, matrix)[: len(rows)])
         if partner is not None:
-            part = partner.view(count, tile * width)[start : start + size]
-            term = _product(pad(part.T, (0, size - len(rows))), gathered)
+            part = partner.view(count, tile * width)[start : start + size].T
+            term = _product(part if len(rows) == size else pad(part, (0, size - len(rows))), gathered)
             term = term.to(torch.promote_types(term.dtype, torch.float32))  # half precision adds up badly
             sums = term if sums is None else sums.add_(term)
 

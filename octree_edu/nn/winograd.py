@@ -19,7 +19,7 @@ KERNEL = ((1, 0, 0), (0.5, 0.5, 0.5), (0.5, -0.5, 0.5), (0, 0, 1))
 OUTPUT = ((1, 1, 1, 0), (0, 1, -1, -1))
 # Gradients flow back through the transposes.
 KERNEL_BACK, OUTPUT_BACK = (tuple(zip(*matrix, strict=True)) for matrix in (KERNEL, OUTPUT))
-CHUNK = 2**19  # values gathered at a time
+CHUNK = 2**20  # values gathered at a time
 GROUP = 8  # families that are transformed together, as one long vector
 
 
@@ -45,6 +45,13 @@ def _transform(matrix: tuple, values: Tensor, dim: int, groups: int) -> Tensor:
     return sums.view(-1, *values.shape[1:])
 
 
+def _by_cell(families: Tensor) -> Tensor:
+    """(F, K, ...) to (K, F, ...), with families of zeros added to fill the last group."""
+    if spare := -len(families) % GROUP:
+        families = torch.cat([families, families.new_zeros(spare, *families.shape[1:])])
+    return families.transpose(0, 1)
+
+
 def sweep(
     source: Tensor, kernel: Tensor | None, partner: Tensor | None, level: Level
 ) -> tuple[Tensor | None, Tensor | None]:
@@ -52,7 +59,8 @@ def sweep(
     dim, channels = level.dim, source.shape[1]
     siblings, cells = 2**dim, 4**dim
     table, padded = windows(level, siblings), pad(source.detach(), (0, 0, 1, 0))
-    size = max(128, CHUNK // (cells * channels)) // GROUP * GROUP
+    chunks = -(-len(table) // max(128, CHUNK // (cells * channels)))
+    size = -(-len(table) // (chunks * GROUP)) * GROUP  # equal chunks: a small last one would be slow
     convolved = sums = None
     if kernel is not None:
         kernel = _transform(KERNEL, kernel.detach(), dim, channels)  # (4**dim, S, T)
@@ -64,14 +72,13 @@ def sweep(
     for start in range(0, len(table), size):
         own = slice(start, start + size)
         count = len(table[own])
-        groups, spare = -(-count // GROUP), -count % GROUP  # spare families of zeros fill the last group
-        gathered = padded.index_select(0, pad(table[own].T, (0, spare)).flatten())
+        groups = -(-count // GROUP)
+        gathered = padded.index_select(0, _by_cell(table[own]).flatten())
         blocks = _transform(INPUT, gathered.view(cells, -1, channels), dim, groups)  # (4**dim, F, S)
         if kernel is not None and convolved is not None:
             convolved[own] = _transform(OUTPUT, blocks @ kernel, dim, groups)[:, :count].transpose(0, 1)
         if partner is not None and sums is not None:
-            by_sibling = pad(partner[own].transpose(0, 1), (0, 0, 0, spare))
-            sums.baddbmm_(blocks.mT, _transform(OUTPUT_BACK, by_sibling, dim, groups))
+            sums.baddbmm_(blocks.mT, _transform(OUTPUT_BACK, _by_cell(partner[own]), dim, groups))
     return (
         None if convolved is None else convolved.flatten(0, 1),
         None if sums is None else _transform(KERNEL_BACK, sums, dim, channels),
