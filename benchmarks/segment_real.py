@@ -28,7 +28,9 @@ TURNS, SEED = 3, 0
 
 
 def read(category: str, split: str) -> list[Trimesh]:
-    """Princeton meshes, with their parts numbered as ours."""
+    """Princeton meshes, with their parts numbered as ours. It has no cars or lamps: those are built-in."""
+    if category not in OUR_NAMES:
+        return [oe.shapes.make(category, seed) for seed in (range(5) if split == "test" else range(5, 20))]
     names = [OUR_NAMES[category].get(name, name) for name in princeton.parts(category)]
     numbers = np.array([oe.parts(category).index(name) for name in names])
     meshes = princeton.read(None, category, split)
@@ -63,15 +65,16 @@ def row(category: str, split: str) -> dict[str, Any]:
     scores["worst mesh"] = min(trial["mesh"] for trial in trials)
     scores["commonest label"] = np.mean([shares(mesh, category)[commonest] for mesh in meshes])
     percent = {name: round(100 * float(score), 1) for name, score in scores.items()}
-    return {"category": category, "shapes": len(meshes), **percent}
+    data = "Princeton" if category in OUR_NAMES else "built-in"
+    return {"category": category, "data": data, "shapes": len(meshes), **percent}
 
 
 if __name__ == "__main__":
     split = "train" if "--train" in sys.argv else "test"
     store(
         "segment_real",
-        [row(category, split) for category in OUR_NAMES],
-        data=f"Labelled Princeton Segmentation Benchmark, {split} shapes",
+        [row(category, split) for category in (*OUR_NAMES, "car", "lamp")],
+        data=f"Labelled Princeton Segmentation Benchmark, {split} shapes; unseen built-in cars and lamps",
         score="accuracy in percent, by area on meshes; the mean over shapes and turns",
         turns=TURNS,
         seed=SEED,
