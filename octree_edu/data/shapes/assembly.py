@@ -107,7 +107,7 @@ class Assembly:
         mesh = whole.simplify(SHORTEST_EDGE / scale).refine_to_length(LONGEST_EDGE / scale).to_mesh64()
         vertices, faces = np.array(mesh.vert_properties), np.array(mesh.tri_verts, np.int64)
 
-        runs = np.diff(np.array(mesh.run_index, np.int64)) // 3
+        runs = np.diff(mesh.run_index).astype(np.int64) // 3
         labels = np.repeat(np.array([self._labels[solid] for solid in mesh.run_original_id], np.int64), runs)
         for label, above, height in self._divisions:
             labels[(labels == label) & (vertices[faces, 2].mean(1) > height)] = above

@@ -100,7 +100,8 @@ def build(shape: Assembly, roll: Dice) -> None:
         shape.mark_pair("windscreen corner", "cabin", path[1] + 0.7 * width * X)
         seat = np.array([(0.36 * width, 0.6, 0.55 * waist), (0.36 * width, 0.66, waist + 0.5 * rise)])
         shape.add_pair(
-            "cabin", column(np.linspace(*seat, 4), [1, 1, 1, 0.6], oval(12, 4) * (0.27 * width, 0.016))
+            "cabin",
+            column(np.linspace(seat[0], seat[1], 4), [1, 1, 1, 0.6], oval(12, 4) * (0.27 * width, 0.016)),
         )
     else:
         _cabin(shape, roll, width * roll(0.85, 0.9), waist, rise, ys)

@@ -1,6 +1,7 @@
 """Seeded random choices."""
 
 import random
+from collections.abc import Callable
 from numbers import Integral
 
 
@@ -13,7 +14,7 @@ class Dice:
     def __init__(self, name: str, seed: int) -> None:
         if not isinstance(seed, Integral):
             raise ValueError(f"The seed must be a whole number, such as 0, not {seed!r}.")
-        self._next = random.Random(f"{name} {int(seed)}").random
+        self._next: Callable[[], float] = random.Random(f"{name} {int(seed)}").random
 
     def __call__(self, low: float, high: float) -> float:
         """A number drawn evenly between the two."""

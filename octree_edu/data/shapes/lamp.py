@@ -40,7 +40,7 @@ def _shade(shape: Assembly, roll: Dice, kind: str, socket: np.ndarray, axis: np.
             "bell": [(0.2, 0), (0.8, 0.1), (0.4, 0.7), (1, 1)],
             "globe": [(0.2, 0), (1.2, 0.1), (1.2, 0.8), (0.55, 1)],
         }[kind]
-        outer = bezier(np.multiply(controls, (size, length)), 7)
+        outer = bezier(np.array(controls) * (size, length), 7)
         slope = unit(np.gradient(outer, axis=0))
         inner = outer + wall * slope[:, ::-1] * (-1, 1)
         shape.add("shade", lathe([*outer, *inner[::-1]], section, socket, axis))

@@ -140,7 +140,7 @@ def slab(
     centre: ArrayLike = (0, 0),
 ) -> Manifold:
     """A plate with a (K, 2) outline, bevelled edges, and a top that swells by ``dome`` (or sinks)."""
-    rows = [(0, bottom + bevel), (0, top - bevel)]  # how far in from the outline, and how high
+    rows = [(0.0, bottom + bevel), (0.0, top - bevel)]  # how far in from the outline, and how high
     if bevel:
         rows = [(bevel, bottom), *rows, (bevel, top)]
     size = np.abs(outline).max(0)
