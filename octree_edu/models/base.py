@@ -80,10 +80,11 @@ class TreeNetwork(torch.nn.Module):
         return f"depth={self.depth}, features={self.features}"
 
     def read(self, shape: Any) -> Any:
-        """A mesh as a scan that is dense enough for this depth, from the cache after the first time."""
+        """A mesh as a scan dense enough for this depth; a Cloud with normals, if needed. Both are cached."""
         if isinstance(shape, tuple):
             return self.read(shape[0]), *shape[1:]
-        if isinstance(shape, Octree):
+        needs_normals = "normal" in self.features or "displacement" in self.features
+        if isinstance(shape, Octree) or (isinstance(shape, Cloud) and not needs_normals):
             return shape
         return cached_scan(shape, resolution=scan_resolution(self.depth))
 

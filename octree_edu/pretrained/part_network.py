@@ -54,10 +54,6 @@ class PartNetwork(UNet):
     def __init__(self, parts: int) -> None:
         super().__init__(parts, depth=5, features=("position", "occupancy"), extra_channels=3)
 
-    def read(self, shape: Cloud) -> Cloud:
-        """A ``view`` as it is: estimating normals for it would be wasted work."""
-        return shape
-
     def signal(self, tree: Octree) -> Tensor:
         offsets = cell_means(tree.offsets, tree.point_rows, len(tree.finest))
         return torch.cat([super().signal(tree), 3 * offsets], dim=1)
