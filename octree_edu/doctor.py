@@ -28,7 +28,6 @@ PACKAGES = {
     "jupyterlab": None,
     "embreex": "rays are cast by trimesh, more slowly",
     "torch-cluster": "optional; without it, scipy finds nearest points on the CPU",
-    "timm": "optional; pretrained image trunks need octree_edu[images]",
 }
 
 

@@ -5,8 +5,10 @@ import os
 import re
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -58,6 +60,10 @@ def test_lab_serves_the_tour_on_localhost_behind_a_token(installed):
             address, token = next(filter(None, (re.search(pattern, line) for line in server.stderr))).groups()
             get = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
             tour = f"{address}/api/contents/00_tour.ipynb"
+            for _ in range(600):  # it prints its address before it listens
+                with suppress(urllib.error.URLError), get(f"{address}/api"):
+                    break
+                time.sleep(0.1)
             assert json.load(get(f"{tour}?token={token}"))["type"] == "notebook"
             with pytest.raises(urllib.error.HTTPError, match="403"):
                 get(tour)

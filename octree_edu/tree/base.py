@@ -82,7 +82,8 @@ class Tree:
         shapes = as_tensor(0 if batch is None else batch).cpu().long()
         if shapes.shape not in ((), (len(points),)) or shapes.min() < 0 or shapes.max() >= self.batch_size:
             raise ValueError(
-                f"batch must be one index from 0 to {self.batch_size - 1}, or one for each of {len(points)} points."
+                f"batch must be one index from 0 to {self.batch_size - 1}, "
+                f"or one for each of {len(points)} points."
             )
         shapes = shapes.expand(len(points))
         corners, sizes = self._cubes_of(shapes)
