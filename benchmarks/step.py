@@ -52,7 +52,7 @@ def measure(depth: int, start: str) -> dict[str, Any]:
         for name, occupied_only in ((method, False), (f"{method} occupied", True)):
             model = OcnnSegNet(ours, method, occupied_only)
             runners[name] = stepper(model, partial(their_loss, model))
-    ms = race(runners, rounds=3)
+    ms = race(runners, rounds=7)
     best = min(ms[method] for method in CPU_METHODS)
     return {
         "depth": depth,

@@ -276,7 +276,7 @@ viz.explore(result, channels=widths)
 # Winograd can pass it: the limit counted 216 products a family, and Winograd does 64.
 #
 # No step wins everywhere, so the library chooses: shifted kernels for narrow layers (`nn/tiles.py`), and
-# Winograd for those with 16 or more channels both in and out (`nn/winograd.py`). It also skips the zeros in
+# Winograd from about 16 channels up (`nn/winograd.py`). It also skips the zeros in
 # Winograd's matrices, which our cell multiplies by.
 #
 # ## Break it

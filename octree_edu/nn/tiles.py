@@ -22,7 +22,7 @@ GPU_CHUNK = 2**26
 _HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
-_windows: WeakKeyDictionary[Level, dict[int, Tensor]] = WeakKeyDictionary()
+_known_windows: WeakKeyDictionary[Level, dict[int, Tensor]] = WeakKeyDictionary()
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
@@ -43,9 +43,9 @@ def _layout(dim: int, tile: int, device: torch.device) -> tuple[Tensor, Tensor]:
     return places.to(device), taps.to(device)
 
 
-def windows(level: Level, tile: int) -> Tensor:
+def _windows(level: Level, tile: int) -> Tensor:
     """(N / tile, K) int32: each tile's window, as rows of features that have a zero row put in front."""
-    known = _windows.setdefault(level, {})
+    known = _known_windows.setdefault(level, {})
     if tile not in known:
         places, _ = _layout(level.dim, tile, level.device)
         rows = level.blocks + 1
@@ -72,7 +72,7 @@ def sweep(
     # With very few channels the gather costs more than the product, and a whole family gathers least.
     while (tile * width < WIDE_ENOUGH or channels <= 4) and tile < 2**level.dim:
         tile *= 2
-    table = windows(level, tile)
+    table = _windows(level, tile)
     _, taps = _layout(level.dim, tile, level.device)
     count, window = table.shape
 

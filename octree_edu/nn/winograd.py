@@ -3,24 +3,31 @@
 In 1D, two outputs of a 3-tap kernel w from four inputs d take 4 products, not 6:
 ``y = OUTPUT @ ((INPUT @ d) * (KERNEL @ w))``. A family of siblings and its 4-wide block are exactly
 such a tile in every direction, so in 3D 64 products do the work of 216.
+
+With few channels those products would be too small to run well. Then the last axis is left out, and its
+4 input cells and 2 output cells count as more channels: 16 products, each with a larger matrix.
 """
 
 from functools import lru_cache, reduce
+from math import ceil
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 from ..tree import Level
-from .tiles import windows
 
 INPUT = ((1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, 1, 0, -1))
 KERNEL = ((1, 0, 0), (0.5, 0.5, 0.5), (0.5, -0.5, 0.5), (0, 0, 1))
 OUTPUT = ((1, 1, 1, 0), (0, 1, -1, -1))
 # Gradients flow back through the transposes.
 KERNEL_BACK, OUTPUT_BACK = (tuple(zip(*matrix, strict=True)) for matrix in (KERNEL, OUTPUT))
-CHUNK = 2**20  # values gathered at a time
+CHUNK = 256  # families at a time, so that their blocks stay in the cache
 GROUP = 8  # families that are transformed together, as one long vector
+NARROW = 32  # with fewer channels than this, the last axis is left out
+
+_known_reads: WeakKeyDictionary[Level, dict[int, list[Tensor]]] = WeakKeyDictionary()
 
 
 @lru_cache(maxsize=512)
@@ -52,34 +59,66 @@ def _by_cell(families: Tensor) -> Tensor:
     return families.transpose(0, 1)
 
 
+def _reads(level: Level, axes: int) -> list[Tensor]:
+    """For each chunk of families, the rows that INPUT adds up: 2**axes for each cell of each block.
+
+    With them the gather and the transform are one pass. Row 0 is the zero row, put in front of the features.
+    """
+    known = _known_reads.setdefault(level, {})
+    if axes not in known:
+        blocks = (level.blocks + 1).unflatten(1, (4**axes, -1))  # (F, 4**axes, cells along the axis left out)
+        chunks = ceil(len(blocks) / (CHUNK * blocks.shape[2]))
+        size = GROUP * ceil(len(blocks) / chunks / GROUP)  # equal chunks: a small last one is slow
+        known[axes] = [
+            table.flatten().index_select(0, _bags(INPUT, axes, table[0].numel(), torch.float32)[0])
+            for table in map(_by_cell, blocks.split(size))
+        ]
+    return known[axes]
+
+
+def _widened(kernel: Tensor) -> Tensor:
+    """(3**dim, S, T) to (3**(dim - 1), 4 * S, 2 * T): the last axis's taps, once for each of two outputs."""
+    taps = kernel.unflatten(0, (-1, 3))
+    shifted = [pad(taps, (0, 0, 0, 0, shift, 1 - shift)) for shift in (0, 1)]
+    return torch.cat(shifted, dim=3).flatten(1, 2)
+
+
+def _narrowed(sums: Tensor) -> Tensor:
+    """The transpose of ``_widened``: each tap gets the sum of its two copies."""
+    first, second = sums.unflatten(1, (4, -1)).chunk(2, dim=3)
+    return (first[:, :3] + second[:, 1:]).flatten(0, 1)
+
+
 def sweep(
     source: Tensor, kernel: Tensor | None, partner: Tensor | None, level: Level
 ) -> tuple[Tensor | None, Tensor | None]:
     """Gather source (N, S) once, for the two results that ``torch_conv`` describes."""
-    dim, channels = level.dim, source.shape[1]
-    siblings, cells = 2**dim, 4**dim
-    table, padded = windows(level, siblings), pad(source.detach(), (0, 0, 1, 0))
-    chunks = -(-len(table) // max(128, CHUNK // (cells * channels)))
-    size = -(-len(table) // (chunks * GROUP)) * GROUP  # equal chunks: a small last one would be slow
+    width = kernel.shape[2] if kernel is not None else partner.shape[1]  # type: ignore[union-attr]
+    narrow = min(source.shape[1], width) < NARROW
+    axes, families = level.dim - narrow, len(level.blocks)
+    inputs, outputs = (4 * source.shape[1], 2 * width) if narrow else (source.shape[1], width)
+    padded = pad(source.detach(), (0, 0, 1, 0))
     convolved = sums = None
     if kernel is not None:
-        kernel = _transform(KERNEL, kernel.detach(), dim, channels)  # (4**dim, S, T)
-        convolved = source.new_empty(len(table), siblings, kernel.shape[2])
+        kernel = kernel.detach()
+        kernel = _transform(KERNEL, _widened(kernel) if narrow else kernel, axes, inputs)
+        convolved = source.new_empty(families, 2**axes, outputs)
     if partner is not None:
-        partner = partner.detach().unflatten(0, (-1, siblings))  # (F, 2**dim, T)
-        sums = source.new_zeros(cells, channels, partner.shape[2])
+        partner = partner.detach().view(families, 2**axes, outputs)
+        sums = source.new_zeros(4**axes, inputs, outputs)
 
-    for start in range(0, len(table), size):
-        own = slice(start, start + size)
-        count = len(table[own])
-        groups = -(-count // GROUP)
-        gathered = padded.index_select(0, _by_cell(table[own]).flatten())
-        blocks = _transform(INPUT, gathered.view(cells, -1, channels), dim, groups)  # (4**dim, F, S)
+    own = slice(0, 0)
+    for reads in _reads(level, axes):
+        _, starts, factors = _bags(INPUT, axes, len(reads) // 8**axes, source.dtype)
+        blocks = embedding_bag(reads, padded, starts, mode="sum", per_sample_weights=factors)
+        blocks = blocks.view(4**axes, -1, inputs)  # (4**axes, F, inputs)
+        own, groups = slice(own.stop, own.stop + blocks.shape[1]), blocks.shape[1] // GROUP
         if kernel is not None and convolved is not None:
-            convolved[own] = _transform(OUTPUT, blocks @ kernel, dim, groups)[:, :count].transpose(0, 1)
+            results = _transform(OUTPUT, blocks @ kernel, axes, groups)  # (2**axes, F, outputs)
+            convolved[own] = results.transpose(0, 1)[: families - own.start]
         if partner is not None and sums is not None:
-            sums.baddbmm_(blocks.mT, _transform(OUTPUT_BACK, _by_cell(partner[own]), dim, groups))
-    return (
-        None if convolved is None else convolved.flatten(0, 1),
-        None if sums is None else _transform(KERNEL_BACK, sums, dim, channels),
-    )
+            sums.baddbmm_(blocks.mT, _transform(OUTPUT_BACK, _by_cell(partner[own]), axes, groups))
+    if sums is not None:
+        sums = _transform(KERNEL_BACK, sums, axes, inputs)
+        sums = _narrowed(sums) if narrow else sums
+    return None if convolved is None else convolved.view(len(level), width), sums

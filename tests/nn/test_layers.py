@@ -64,7 +64,7 @@ def test_conv(dim, channels, depth, dtype):
 @pytest.mark.parametrize("channels", [(5, 3), (12, 20), (128, 128)])
 def test_many_ragged_chunks(dim, channels, monkeypatch):
     monkeypatch.setattr(tiles, "CPU_CHUNK", 30_000)
-    monkeypatch.setattr(winograd, "CHUNK", 1)
+    monkeypatch.setattr(winograd, "CHUNK", 20)
     torch.manual_seed(0)
     level = oe.Octree.from_shape(oe.Cloud(torch.rand(300, dim)), 6).finest
     conv, x = oe.nn.Conv(*channels, dim=dim), torch.randn(len(level), channels[0], requires_grad=True)
