@@ -105,7 +105,8 @@ def both_trees(depth=6):
 viz.explore(both_trees, depth=depths)
 
 # %% [markdown]
-# To keep the patches, in your file's own units, run `adaptive[7].to_mesh().export("patches.ply")`.
+# To keep the patches, in your file's own units, run
+# `oe.geometry.save_mesh(adaptive[7].to_mesh(), "patches.ply")`.
 #
 # ## A network
 #
@@ -161,8 +162,9 @@ viz.explore(lambda chair: compare(held_out[chair]), chair=range(len(held_out)))
 # ## A table
 #
 # A picture can be picked to flatter, so papers give a table. *Accuracy* is the share of points with the right
-# part. It hardly notices a small part, so **IoU** scores each part by itself and then averages: of the points
-# that the truth *or* the network calls "leg", what share do *both* call "leg"? (Lesson 09)
+# part. It hardly notices a small part, so **IoU** (intersection over union) scores each part by itself and
+# then averages: of the points that the truth *or* the network calls "leg", what share do *both* call "leg"?
+# (Lesson 09)
 #
 # A score means little without something to beat. The cheapest rival gives every point the commonest label.
 
@@ -187,13 +189,13 @@ viz.bars(["accuracy", "IoU"], table, ylabel="%", height=220)
 # %% [markdown]
 # Built-in chairs are cleaner than real ones, so that is no benchmark. The next table is **stored, not
 # computed here**. It comes from the same steps on real meshes, with more methods and longer training.
-# `O-CNN(5)` is the network that you just trained. Lesson 09 explains the other rows, and how to measure them
-# yourself.
+# `O-CNN(5)` has the design that you just trained. Lesson 09 explains the other rows, why the deeper network
+# is not ahead, and how to measure them yourself.
 
 # %%
 measured = oe.results("segmentation", "laptop")
 print(textwrap.fill(measured.attrs["about"], 105))
-measured[["accuracy", "IoU"]]
+measured[["accuracy", "IoU", "IoU (present)"]]
 
 # %% [markdown]
 # ## Break it
@@ -247,7 +249,7 @@ oe.show(
 
 # %%
 def coarser(cells):
-    """Occupied cells (N, 3), as whole numbers, to the occupied cells (M, 3) of the depth above."""
+    """Occupied cells (N, 3), as whole numbers, to the occupied cells (fewer, 3) of the depth above."""
     raise NotImplementedError
 
 

@@ -389,7 +389,8 @@ captioned(oe.results("segmentation", "quick"))[COLUMNS]
 # ### Measured on real shapes
 #
 # The Princeton set has 19 classes of 20 meshes, so each network learns from only 15. To measure it again,
-# download the meshes, and run `oe.reproduce("segmentation", preset="laptop", data=FOLDER)`.
+# download the meshes (`docs/data.md` says where), and run
+# `oe.reproduce("segmentation", preset="laptop", data=FOLDER)`.
 
 # %%
 rows = oe.results("segmentation", "laptop", detail=True)  # a row for each method, class and seed
@@ -436,7 +437,17 @@ viz.bars(gains.index, gains, ylabel="IoU points gained", height=280)
 segmentation.effects(rows)
 
 # %% [markdown]
-# VERDICT TO COME
+# **Curvature did not help here.** Its gain changes sign from class to class, and in each repeated class it is
+# smaller than its spread. That does not refute the paper, which had far more shapes to learn
+# from. It says that with 15 shapes and a short training, the extra channel buys nothing.
+#
+# **The CRF helps**, in nearly every class. But look back at the two IoU columns: it gains far more by
+# PointNet's rule than by the other, and about one point of accuracy. Much of what it does is to wipe out a
+# few stray points of a part that the shape does not have, and PointNet's rule scores such a part 0 or 1.
+#
+# **The larger gain comes from the input.** The Princeton shapes are not turned or posed alike, and our
+# row is told what no turn changes. It still loses on vases. And PointNet, with no tree at all, is ahead of
+# the paper's network at this budget. A baseline has to be allowed to win.
 
 # %% [markdown]
 # ## Exercise
@@ -467,5 +478,3 @@ oe.exercises.crf.check_energy(energy)
 # - It removes specks and tidies borders. It cannot mend a wholly wrong part, and may erase a small one.
 # - **IoU** counts each part the same. Name its rule, say what was measured and what is quoted, and hold each
 #   gain against its **spread over seeds**.
-#
-# Next, lesson 10 returns to the patches of lesson 04, and lets a network read them.
