@@ -5,17 +5,26 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pandas import DataFrame
 
-from .. import __version__
 from ..geometry.storage import FORMAT_VERSION, check_format, replacing
 from ..training.identity import identity
 from .hardware import describe
 
 Rows = list[dict[str, Any]]
+NO_EFFECT = ("cli.py", "doctor.py", "exercises", "viz")
+
+
+@cache
+def _code() -> str:
+    """The package's source is part of every name: who edits a layer or a loss must not get the old row."""
+    package = Path(__file__).parents[1]
+    files = (path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in NO_EFFECT)
+    return identity([path.read_bytes() for path in sorted(files)])
 
 
 def write_rows(path: Path, rows: Rows, about: str = "") -> None:
@@ -61,7 +70,7 @@ class Records:
         """The rows of ``job(checkpoint)``, with date and hardware; from disk if it was done before."""
         if self.folder is None:
             return self._stamped(job(None))
-        path = self.folder / "rows" / f"{name}-{identity((key, __version__))[:12]}.json"
+        path = self.folder / "rows" / f"{name}-{identity((key, _code()))[:12]}.json"
         if path.exists():
             return _read(path)["rows"]
         path.parent.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made fails before the work

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import octree_edu as oe
-from octree_edu.experiments import part_sets, segmentation
+from octree_edu.experiments import part_sets, records, segmentation
 from octree_edu.experiments.segmentation import METHODS, Budget, effects, per_class, summary
 
 
@@ -36,6 +36,9 @@ def test_the_paper_preset_trains_every_row_and_a_second_call_none(folder, tiny_p
     for change in ({"steps": 1}, {"steps": 2, "seed": 1}, {"steps": 2, "split": "official"}):
         oe.reproduce("segmentation", "paper", folder, tmp_path, methods=["o-cnn(5)"], **change)
     assert len(recipes) == 8
+    monkeypatch.setattr(records, "_code", lambda: "edited")
+    oe.reproduce("segmentation", "paper", folder, tmp_path, methods=["o-cnn(5)"], steps=2)
+    assert len(recipes) == 9
 
 
 def test_the_constant_row_equals_a_count_by_hand(folder, tmp_path):
