@@ -36,6 +36,13 @@ def as_points(values: ArrayLike | Tensor, name: str = "points") -> Tensor:
     return points
 
 
+def unit_radius(points: Tensor) -> Tensor:
+    """Points (P, dim) about their centroid, as float32, at a root mean square distance of 1 from it."""
+    points = points.double()  # centred first: survey coordinates do not fit float32
+    points = points - points.mean(0)
+    return (points / (float(points.square().sum(1).mean().sqrt()) or 1.0)).float()
+
+
 class Cloud:
     """A set of points in 3D or 2D, held as tensors.
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .cloud import Cloud
+from .cloud import Cloud, unit_radius
 from .eigen import eigenvalues
 from .nearest import farthest_points, knn
 
@@ -32,9 +32,7 @@ def describe_points(cloud: Cloud) -> Tensor:
         raise ValueError(
             f"Descriptors need a 3D Cloud with normals and over {NEIGHBORS} points, not {cloud}."
         )
-    points = cloud.points.cpu().double()
-    points, normals = points - points.mean(0), cloud.normals.cpu()
-    points = (points / (float(points.square().sum(1).mean().sqrt()) or 1.0)).float()
+    points, normals = unit_radius(cloud.points.cpu()), cloud.normals.cpu()
     marks = farthest_points(points, min(LANDMARKS, len(points)))
     chunks = zip(points.split(512), normals.split(512), strict=True)
     nearby = torch.cat([_through_space(*chunk, points[marks], normals[marks]) for chunk in chunks])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..data import Jitter, cached
+from ..data.cache import scanner_fingerprint
 from ..geometry import Cloud, Shape, descriptors, knn
 from ..tree import Octree
 from ..tree.features import cell_means
@@ -57,7 +58,7 @@ class SurfaceUNet(torch.nn.Module):
         if isinstance(shape, tuple):
             return shape
         cloud = even_sample(shape, SAMPLES)
-        key = cloud.points, cloud.normals, inspect.getsource(descriptors)
+        key = cloud.points, cloud.normals, inspect.getsource(descriptors), scanner_fingerprint()
         found = torch.from_numpy(
             cached("described", key, lambda: {"x": descriptors.describe_points(cloud)})["x"]
         )

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ..geometry import Cloud, scan
-from ..geometry.cloud import as_tensor
+from ..geometry.cloud import as_tensor, unit_radius
 from .gaussian import GaussianSum
 
 FIT_STEPS, FIT_POINTS, FIT_RATE = 90, 640, 0.06
@@ -137,10 +137,7 @@ def _geometry(cloud: Cloud) -> tuple[Tensor, Tensor]:
     """Points (P, dim) about their centroid, in units of the cloud's radius, and normals (P, dim)."""
     normals = scan(cloud).normals
     assert normals is not None
-    points = cloud.points.double()
-    points = points - points.mean(0)
-    radius = float(points.square().sum(1).mean().sqrt()) or 1.0
-    return (points / radius).float(), normals
+    return unit_radius(cloud.points), normals
 
 
 def _mean_field(
