@@ -79,11 +79,12 @@ def build(args: argparse.Namespace) -> int:
 
 def reproduce(args: argparse.Namespace) -> int:
     from . import experiments
+    from .training.team import is_writer
 
     names = ("methods", "categories", "steps", "seed", "repeats", "split", "meshes")
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     rows = experiments.reproduce(args.table, args.preset, args.data, args.out, detail=True, **options)
-    if os.environ.get("RANK", "0") == "0":
+    if is_writer():
         print(experiments.report(args.table, rows))
     return 0
 

@@ -1,7 +1,6 @@
 """Measured rows on disk. Each job has a file, named by all that it depends on, so none is ever stale."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +12,7 @@ from pandas import DataFrame
 
 from ..geometry.storage import FORMAT_VERSION, check_format, replacing
 from ..training.identity import identity
+from ..training.team import is_writer
 from .hardware import describe
 
 Rows = list[dict[str, Any]]
@@ -62,10 +62,6 @@ class Records:
 
     folder: Path | None
 
-    @property
-    def writes(self) -> bool:
-        return os.environ.get("RANK", "0") == "0"
-
     def measured(self, name: str, key: object, job: Callable[[Path | None], Rows]) -> Rows:
         """The rows of ``job(checkpoint)``, with date and hardware; from disk if it was done before."""
         if self.folder is None:
@@ -75,13 +71,13 @@ class Records:
             return _read(path)["rows"]
         path.parent.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made fails before the work
         rows = self._stamped(job(path.with_suffix(".safetensors")))
-        if self.writes:
+        if is_writer():
             write_rows(path, rows)
         return rows
 
     def table(self, measured: tuple[Rows, str]) -> DataFrame:
         """A run's rows and description as a DataFrame. They are also written to table.json."""
-        if self.folder is not None and self.writes:
+        if self.folder is not None and is_writer():
             write_rows(self.folder / "table.json", *measured)
         return _frame(*measured)
 

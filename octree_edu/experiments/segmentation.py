@@ -21,6 +21,7 @@ from ..models import SegNet, SurfaceUNet
 from ..models.baselines import PointNet
 from ..training import fit
 from ..training.identity import identity
+from ..training.team import is_writer
 from .part_sets import Category, Folder, PartSet, scored
 from .records import Records, Rows
 from .segmentation_views import effects, per_class, report, summary
@@ -97,7 +98,7 @@ def measure(
             found = records.measured(f"{name}-{run}", (method, model, content, budget, run), job)
             for row in (row for row in found if row["method"] in methods):
                 rows.append(row)
-                if records.writes and records.folder is not None:
+                if is_writer() and records.folder is not None:
                     scores = f"accuracy {row['accuracy']:.1f}, IoU {row['IoU']:.1f}"
                     print(f"{name}, seed {run}, {row['method']}: {scores}", file=sys.stderr, flush=True)
     recipe = "SGD for the O-CNN rows and AdamW for the others" if budget.paper else "AdamW"
@@ -165,27 +166,14 @@ def _job(method: str, model: Any, category: Category, budget: Budget, seed: int,
 
 
 def _train(model: Any, category: Category, budget: Budget, seed: int, file: Path | None) -> None:
+    train = partial(
+        fit, model, steps=budget.steps, batch_size=budget.batch_size, augment=budget.jitter, seed=seed
+    )
     if not budget.paper:  # a few shapes and a few hundred steps: keep them in memory, and no checkpoint
-        examples = [model.read(shape) for shape in category.train]
-        fit(
-            model,
-            examples,
-            budget.steps,
-            batch_size=budget.batch_size,
-            augment=budget.jitter,
-            seed=seed,
-            progress=False,
-        )
+        train([model.read(shape) for shape in category.train], progress=False)
         return
-    own = {"optimizer": "sgd"} if isinstance(model, SegNet) else {"learning_rate": 0.001}
-    workers = 4 if torch.cuda.is_available() else 0
-    settings: dict[str, Any] = {
-        "batch_size": budget.batch_size,
-        "augment": budget.jitter,
-        "seed": seed,
-        **own,
-    }
-    fit(model, category.train, budget.steps, checkpoint=file, workers=workers, **settings)
+    own: dict[str, Any] = {"optimizer": "sgd"} if isinstance(model, SegNet) else {"learning_rate": 0.001}
+    train(category.train, checkpoint=file, workers=4 if torch.cuda.is_available() else 0, **own)
     if torch.cuda.is_available():  # thousands of shapes are scored next
         model.cuda()
 

@@ -9,6 +9,11 @@ import torch
 import torch.distributed as dist
 
 
+def is_writer() -> bool:
+    """Whether this process prints and writes: it is alone, or torchrun's rank 0."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 @dataclass(frozen=True)
 class Team:
     """This process's rank among ``size`` of them, and its device. Rank 0 alone prints and writes."""
