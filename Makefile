@@ -6,8 +6,8 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: lab test test-full lint notebooks benchmarks gpu
 
-lab: $(VENV)/.test  ## open the tour in JupyterLab
-	$(BIN)/octree-edu lab notebooks
+lab: $(VENV)/.test  ## copy the lessons to octree-lessons/ and open the tour
+	$(BIN)/octree-edu lab
 
 test: $(VENV)/.test  ## the package's tests, then every lesson against its stored output
 	$(BIN)/pytest -m "not full"
