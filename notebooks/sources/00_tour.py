@@ -189,8 +189,9 @@ viz.bars(["accuracy", "IoU"], table, ylabel="%", height=220)
 # %% [markdown]
 # Built-in chairs are cleaner than real ones, so that is no benchmark. The next table is **stored, not
 # computed here**. It comes from the same steps on real meshes, with more methods and longer training.
-# `O-CNN(5)` has the design that you just trained. Lesson 09 explains the other rows, why the deeper network
-# is not ahead, and how to measure them yourself.
+# `O-CNN(5)`, an *octree convolutional neural network* of depth 5, has the design that you just trained.
+# Lesson 09 explains the other rows and the second IoU, why the deeper network is not ahead, and how to
+# measure them yourself.
 
 # %%
 measured = oe.results("segmentation", "laptop")
@@ -217,9 +218,9 @@ compare(upside_down)
 #
 # ## The parts of your shape
 #
-# Your file may lie any way up, so it needs a sturdier network. Here we **switch to shipped weights**:
-# `oe.segment` was trained beforehand, for much longer, and first turns each shape to a standard pose. It too
-# has seen only built-in shapes, so expect mistakes on an unusual one.
+# Your file may lie any way up, so it needs a sturdier network. Here we **switch to shipped weights**, which
+# come with the library: `oe.segment` was trained beforehand, for much longer, and first turns each shape to a
+# standard pose. It too has seen only built-in shapes, so expect mistakes on an unusual one.
 
 # %%
 found = oe.segment(shape, KIND)  # a part for each face of a mesh, or each point of a cloud
@@ -262,6 +263,14 @@ oe.exercises.tour.check_coarser(coarser)
 # - An **octree** keeps the cells near the surface and skips the air. **Patches** also skip the flat parts.
 # - A network can **convolve and pool** on the tree as it would on an image.
 # - A **table** needs held-out shapes and a rival, and speaks only for shapes like its own.
+#
+# The lessons are meant to be read in order, from 01. They rebuild three papers, and test their claims:
+#
+# - **The segmentation paper**, by Yang, Li, Han, Han and Tao, finds parts with an octree (lessons 08 and 09).
+# - **The patch paper**, by Yao and Ma (2022), reads and writes shapes as patches (04, and 10 to 13).
+# - **The correspondence paper** finds the same point on two shapes (14 to 16). Our copy names no authors.
+#
+# You need not read them. Each lesson says which one it means by "the paper", and what you need from it.
 #
 # | To learn about | Go to |
 # |---|---|

@@ -7,7 +7,8 @@
 # number and any order. In this lesson you turn triangles into points and points into a grid, and find out
 # what that grid costs. The cost is the reason for the rest of the course.
 #
-# You need basic PyTorch: indexing and broadcasting.
+# You need no earlier lesson, only basic PyTorch: indexing and broadcasting. Here and in all lessons, lines
+# that call `viz` or `oe.show` only draw, and you can skip them.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -28,7 +29,8 @@ from octree_edu import viz
 # ## A mesh
 #
 # A mesh is two tables: `vertices`, the coordinates of V corners, and `faces`, three vertex numbers for each
-# of T triangles. The built-in shapes also know which part each triangle belongs to. Drag to turn the chair.
+# of T triangles. (A *face* is a triangle.) The built-in shapes also know which part each triangle belongs to.
+# Drag to turn the chair.
 
 # %%
 chair = oe.shapes.make("chair", seed=0)
@@ -55,15 +57,19 @@ steps = torch.linspace(-1, 1, 50, dtype=torch.float64)
 
 def scan_from(direction):
     """What a 50 x 50 grid of rays sees when it travels along a unit direction (3,)."""
+    # The rays start on a square grid behind the chair. Take svd on trust; cartesian_prod lists every pair of
+    # steps, as two nested loops would.
     sideways = torch.linalg.svd(direction[None]).Vh[1:]  # (2, 3): two axes at right angles to it
     origins = torch.cartesian_prod(steps, steps) @ sideways - 3 * direction
     hits = caster.cast(origins.numpy(), direction.numpy())  # which triangle each ray meets first, and where
 
     normals = torch.tensor(chair.face_normals[hits.faces])
+    # A positive dot product: the normal points the way that the ray travels, so away from the scanner.
     away = normals @ direction > 0
     normals[away] *= -1
 
     assert torch.allclose(normals, torch.tensor(caster.normals(hits.faces, direction.numpy())), atol=1e-6)
+    # hits.weights says where in its triangle each hit lies.
     return oe.Cloud(caster.points(hits.faces, hits.weights), normals)
 
 
@@ -81,7 +87,7 @@ oe.show(
 
 # %% [markdown]
 # The colour is the normal: x as red, y as green, z as blue. One view leaves shadows, so `oe.scan` joins 14,
-# towards the 6 faces and the 8 corners of a cube.
+# towards the 6 sides and the 8 corners of a cube.
 #
 # ## Voxels, on paper
 #
@@ -141,6 +147,7 @@ def voxelize(unit, depth):
     """The dense grid (R, R, R) of occupied cells, with R = 2**depth."""
     grid = torch.zeros((2**depth,) * 3, dtype=torch.bool)
     x, y, z = cells_of(unit, 2**depth).T
+    # Three index tensors (P,) name P cells at once: (x[0], y[0], z[0]), (x[1], y[1], z[1]) and so on.
     grid[x, y, z] = True
     return grid
 
@@ -153,7 +160,8 @@ assert voxelize(unit, 5).nonzero().tolist() == sorted(level.coords[level.occupie
 # ## What a grid costs
 #
 # A network keeps a list of numbers in every cell, its *features*: say 32 numbers of 4 bytes, for one layer
-# and one shape. Move the slider. At which depth can you count the slats? What does that depth cost?
+# and one shape. Move the slider. At which depth can you count the slats? What does that depth cost? The
+# chart's scale is logarithmic, so a straight line grows by the same factor at each step.
 
 # %%
 BYTES_PER_CELL = 32 * 4
@@ -197,6 +205,7 @@ for name, column in megabytes.items():
 # %%
 import trimesh
 
+# trimesh is the library that holds our meshes. An icosphere is a ball of triangles.
 ball = trimesh.creation.icosphere(subdivisions=3)
 wild = trimesh.util.concatenate(ball, trimesh.creation.box(extents=(0.8, 0.8, 0.8)))
 faces = wild.faces.copy()
@@ -228,7 +237,9 @@ oe.show(*halves, titles=list(clouds), parts=kinds, height=320, text="The far hal
 # ## Exercise
 #
 # `voxelize` forgets how many points fell in a cell. To average anything over a cell's points, we need that
-# count. Write it for 2D, without a loop over the points. You may use `cells_of`.
+# count. Write it for 2D, without a loop over the points. You may use `cells_of`. A hint: give each cell one
+# number, `x * resolution + y`. `torch.bincount(numbers, minlength=n)` counts how often each of 0 to n − 1
+# occurs.
 
 
 # %%

@@ -8,7 +8,8 @@
 # reading it all. In this lesson you give each cell one integer, its *key*. Sorted keys answer that question
 # quickly, and they turn out to contain a whole tree.
 #
-# We work in 2D, where you can see everything. The code is the same in 3D.
+# You need the cells of lesson 01, and binary numbers: `101` is 4 + 0 + 1 = 5, and each digit is a *bit*. We
+# work in 2D, where you can see everything. The code is the same in 3D.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -51,7 +52,8 @@ oe.show(*stages, titles=["depth 2", "depth 4", "depth 6"])
 #
 # Give directions from the root to the cell x = 5, y = 3 of an 8 × 8 grid. Each step is two choices: left or
 # right (0 or 1), then lower or upper (0 or 1). Read the two as a binary number, and the children are numbered
-# `00` = 0, `01` = 1, `10` = 2 and `11` = 3.
+# `00` = 0, `01` = 1, `10` = 2 and `11` = 3. In the pictures the cell is yellow, and the child chosen at each
+# step is blue.
 
 # %%
 CHILDREN = torch.tensor([[0, 0], [0, 1], [1, 0], [1, 1]])
@@ -212,6 +214,7 @@ for depth in range(7):
 def find(keys, wanted):
     """The places of the wanted keys (Q,) among the sorted keys (N,); -1 for those that are missing."""
     rows = torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)
+    # where(test, a, b) takes a where the test holds, and b elsewhere.
     return torch.where(keys[rows] == wanted, rows, -1)
 
 
@@ -244,6 +247,7 @@ panels = []
 for name, keys in numberings.items():
     in_order = coords[keys.argsort()]
     parents = encode(in_order // 2, 5)
+    # unique_consecutive merges only repeats that stand side by side, so it counts the pieces.
     print(f"{name}: {len(parents.unique())} families lie in {len(parents.unique_consecutive())} pieces")
     place = torch.linspace(0, 1, len(coords))
     panels.append(

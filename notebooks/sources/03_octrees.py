@@ -9,7 +9,7 @@
 # the numbers that a node holds. A matrix knows none of those three things. In this lesson you build a small
 # table of integers for each: children, neighbors and batch.
 #
-# You need the keys of lesson 02.
+# You need normals from lesson 01, and the keys of lesson 02.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -91,6 +91,7 @@ oe.show(
 split = above.occupied  # (16,): from depth 2 on, the occupied nodes are the ones that get split
 
 first_child = torch.where(split, 4 * (split.cumsum(0) - 1), -1)  # (16,): rows below; -1 for no children
+# nonzero lists the split rows (3, 9, 12), and repeat_interleave says each of them 4 times.
 parents = split.nonzero()[:, 0].repeat_interleave(4)  # (12,): rows above
 keys = 4 * above.keys[parents] + torch.arange(12) % 4  # (12,): the parent's key, and one more step
 
@@ -127,6 +128,7 @@ print("down    ", counts[parents].tolist())  # each child reads its parent's cou
 def neighbor_table(level):
     """(N, 3**dim): the rows around each node; -1 where there is no node."""
     steps = torch.cartesian_prod(*[torch.tensor([-1, 0, 1])] * level.dim)  # (-1, -1), (-1, 0), ... (1, 1)
+    # [:, None] adds an axis of length 1, so that broadcasting adds every step to every cell.
     around = decode(level.keys, level.depth, level.dim)[:, None] + steps  # (N, 3**dim, dim)
     inside = ((around >= 0) & (around < 2**level.depth)).all(2)  # a cell off the grid has no key
     table = torch.full(inside.shape, -1)
@@ -191,8 +193,9 @@ viz.explore(pick, cell=viz.Pick((0.47, 0.66), panel=0))
 # An *octree* is the same thing with one more axis: 8 children, 3 bits a step, 27 neighbors. Your function
 # works unchanged.
 #
-# Now we can also fill `x`. Each point knows the row of its cell, so one `index_add` sums the normals in every
-# cell. Scaled to length 1, they are the network's input. Empty nodes keep their zeros.
+# Now we can also fill `x`. `tree.locate` gives each point the row of its cell. Then `index_add` sums the
+# normals in every cell: it is `sums[rows[p]] += normals[p]` for all points `p` at once. Scaled to length 1,
+# they are the network's input. Empty nodes keep their zeros.
 
 # %%
 chair = oe.scan(oe.shapes.make("chair", seed=0), resolution=128)
@@ -205,6 +208,7 @@ sums = torch.zeros(len(level), 3).index_add(0, rows, chair.normals)
 x = torch.nn.functional.normalize(sums, dim=1)  # (N, 3)
 
 # Where a cell holds both sides of a thin part, the normals cancel and the library picks one side.
+# So compare only the other cells. tree.features("normal") is the library's x.
 clear = sums.norm(dim=1) >= 0.3 * torch.bincount(rows, minlength=len(level))
 assert torch.allclose(x[clear], tree.features("normal")[clear], atol=1e-4)
 
@@ -262,6 +266,7 @@ shapes = [oe.Octree.from_shape(oe.shapes.outline(name), depth=5) for name in ("m
 first, second = (shape.level(5) for shape in shapes)
 both = oe.Octree.batch(shapes).level(5)
 
+# The first shape has number 0, which changes no key. The second has number 1.
 keys = torch.cat([first.keys, (1 << 10) | second.keys])  # 5 steps of 2 bits, and the shape above them
 moved = torch.where(second.neighbors >= 0, second.neighbors + len(first), -1)  # -1 must stay -1
 
@@ -277,8 +282,9 @@ print(f"{len(first)} rows + {len(second)} rows = {len(both)} rows")
 # ## Break it
 #
 # Tables of rows fail silently: a wrong row is still a row. To see the failures, put a drop of ink on one
-# shape, and let it spread to the neighbors a few times. `ink[table]` looks up all neighbors at once. The ink
-# should creep along the outline, and never reach the other shape.
+# shape, and let it spread to the neighbors a few times. `ink[table]` looks up all neighbors at once: it is
+# the table, with each row number replaced by that row's ink. The ink should creep along the outline, and
+# never reach the other shape.
 #
 # There are two easy mistakes. Our `neighbor_table` makes one on a batch: `decode` drops the shape's number,
 # so every node looks for its neighbors in shape 0. The other is to index with -1, which PyTorch reads as *the
@@ -344,3 +350,5 @@ oe.exercises.octrees.check_blur(blur)
 #
 # Give each column of the table a weight, and your blur is a convolution: that is lesson 05. First, lesson 04
 # asks whether a flat seat really needs all those cells.
+#
+# If your instructor hands out the assignments, you are ready for number 1, on keys and levels.

@@ -9,7 +9,9 @@
 # how well they fit, and split only where they fit badly. The result is the *adaptive octree* of Yao and Ma
 # (2022), who follow Wang and others (2018). In this lesson, "the paper" is Yao and Ma's.
 #
-# We start in 2D, where a plane is a line and a patch is a line segment. You need dot products.
+# You need the levels and rows of lesson 03, and dot products. We start in 2D, where a plane is a line and a
+# patch is a line segment. Here is the goal: on the right, small cells are left only where the outline bends
+# sharply.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -37,8 +39,8 @@ oe.show(viz.draw(uniform, "black"), viz.draw(adaptive, size=5), titles=titles)
 # ## One cell, on paper
 #
 # A plane is all points $x$ with $n \cdot x + d = 0$. The unit normal $n$ says how it is tilted, and $d$ (a
-# distance here, not a depth) where it lies. For any other point, $n \cdot x + d$ is its signed distance from
-# the plane.
+# distance here, not a depth) where it lies. For any other point, $n \cdot x + d$ is its *signed distance*
+# from the plane: positive on the side that $n$ points to, and negative behind.
 #
 # We want the plane with the least sum of squared distances to a cell's points. It passes through their mean
 # $m$, so $d = -n \cdot m$. Its normal is the direction in which the points *spread least*.
@@ -53,9 +55,14 @@ oe.show(viz.draw(uniform, "black"), viz.draw(adaptive, size=5), titles=titles)
 # | (-1, 1) / √2 | | | | | |
 #
 # There is no need to try every direction. With the offsets as the rows of a matrix $A$, the last column is
-# $n^T A^T\!A \, n$. The unit vector that makes this smallest is the *eigenvector* of $A^T\!A$ with the
-# smallest eigenvalue, and `torch.linalg.eigh` lists that one first. It cannot tell $n$ from $-n$, so we take
-# the one that agrees with the scanner's normals, and points outward.
+# $n^T A^T\!A \, n$. Here $A^T\!A$ has the rows (26, 24) and (24, 26). It stretches (1, 1) by 50 and (-1, 1)
+# by 2, without turning them. Such directions are its *eigenvectors*, and the factors its *eigenvalues*: the
+# sums in your table! The eigenvectors are at right angles to each other, and are called the points'
+# *principal axes*.
+#
+# So the normal is the eigenvector with the smallest eigenvalue, which `torch.linalg.eigh` lists first. The
+# fit cannot tell $n$ from $-n$, so we take the one that agrees with the scanner's normals, and points
+# outward.
 
 
 # %%
@@ -72,6 +79,7 @@ def fit_plane(cloud):
 def cut(n, d, center, edge):
     """The patch of a 2D cell, as points (Q, 2): those of the line that lie inside the cell."""
     foot = center - (n @ center + d) * n  # the line's nearest point to the centre
+    # (-n[1], n[0]) runs along the line. No patch reaches further than half a diagonal, 0.71 edges.
     line = foot + edge * torch.linspace(-0.71, 0.71, 300)[:, None] * torch.stack([-n[1], n[0]])
     return line[(line - center).abs().amax(1) <= edge / 2]
 
@@ -143,13 +151,14 @@ viz.explore(signal, angle=range(0, 360, 15), s=[step / 10 for step in range(-9, 
 # - Some of the **surface is far from the patch**. The patch has *missed* something.
 # - Some of the **patch is far from the surface**. The patch has *made something up*.
 #
-# The larger of the two is the *Hausdorff distance*. Guess which one is larger in each of these cells: a
-# surface with a spike, one that ends, and one with a hole. The surface is blue.
+# The larger of the two is the *Hausdorff distance*. Guess which of the two is larger in each of these cells:
+# a surface with a spike, one that ends, and one with a hole. The surface is blue, and the patch orange.
 
 
 # %%
 def farthest(a, b):
     """How far the points a (A, dim) stray from the points b (B, dim): the longest way to a nearest point."""
+    # knn(b, a, k=1) gives the k nearest points of b to each point of a: (distances, indices), each (A, k).
     return float(oe.geometry.knn(b, a)[0].max())  # as torch.cdist(a, b).amin(1).max(), without the matrix
 
 
@@ -259,7 +268,10 @@ tolerance_explorer(fish, fish, [0.125, 0.25, 0.5, 1, 1.5, 2, 3, 4, 8], bounds=(-
 # ## In 3D
 #
 # Nothing in the fit or the rule changes. $A^T\!A$ is 3 × 3, the signal has four numbers, and a plane cut by a
-# cube is a polygon with three to six corners. `fit_plane` gives the library's planes as it stands:
+# cube is a polygon with three to six corners. `fit_plane` gives the library's planes as it stands, except in
+# *thin* cells. Those hold both sides of a thin part, so their normals cancel and "outward" means nothing. The
+# library flags them in `tree.thin(depth)`, and picks the sign that makes the largest component of $n$
+# positive.
 
 # %%
 chair = oe.shapes.make("chair", seed=0)
@@ -282,10 +294,8 @@ tolerance_explorer(chair, scan, [0.5, 1, 2, 4, 8])
 # The worst error levels off above 1 this time. Our ruler is partly to blame: it compares two clouds, so the
 # gaps between their points count as error. The rule also has a loophole, which you will meet in a moment.
 #
-# Zoom in and you will see cracks: each patch is fitted alone, and nothing makes it meet its neighbors.
-# `tree.to_mesh(watertight=True)` closes them. And where a cell holds *both sides* of a thin part, their
-# normals cancel and "outward" means nothing. The library flags such nodes in `tree.thin(depth)`, and gives
-# their normals a fixed sign.
+# Zoom in and you will see cracks: each patch is fitted alone, and nothing makes it meet its neighbors. Lesson
+# 12 closes them.
 #
 # ## Break it
 #
@@ -351,3 +361,6 @@ oe.exercises.patches.check_cuts_cell(cuts_cell)
 #
 # Next, lesson 05 runs a convolution over a tree. It returns to the uniform tree, as do lessons 06 to 09.
 # The paper's networks, which read and write patches, come in lessons 10 to 13.
+#
+# If your instructor hands out the assignments, you are ready for number 4, on the plane fit and the split
+# rule.

@@ -108,6 +108,7 @@ print("multiply and add: ", int(found @ taps_of(kernel)))
 def convolve(x, weight, level):
     """Features x (N, Cin) and weight (3**dim, Cin, Cout) to new features (N, Cout)."""
     padded = torch.cat([x, x.new_zeros(1, x.shape[1])])  # (N + 1, Cin)
+    # Each row number in the table is replaced by that row's Cin features.
     gathered = padded[level.neighbors]  # (N, 3**dim, Cin)
     return gathered.flatten(1) @ weight.flatten(0, 1)
 
@@ -131,6 +132,7 @@ oe.show(
 def to_grid(x, level):
     """Features (N, C) to a dense grid (C, R, R), indexed [channel, x, y]. In 3D, (C, R, R, R)."""
     grid = x.new_zeros(x.shape[1], *[2**level.depth] * level.dim)
+    # The star unpacks the columns of coords: in 2D this is grid[:, all the xs, all the ys].
     grid[:, *level.coords.T] = x.T
     return grid
 
@@ -148,6 +150,7 @@ x = torch.randn(len(level), 2)
 layer = oe.nn.Conv(2, 5, dim=2)  # the library's layer: it owns a random weight (9, 2, 5), ready to be trained
 
 ours = convolve(x, layer.weight, level)
+# conv2d wants the same weights as (Cout, Cin, 3, 3).
 dense = conv2d(to_grid(x, level), layer.weight.permute(2, 1, 0).view(5, 2, 3, 3), padding=1)
 
 assert torch.allclose(ours, layer(x, level), atol=1e-5)
@@ -183,6 +186,7 @@ def drawn(taps):
 def compare(nw=0, n=0, ne=0, w=-1, centre=0, e=1, sw=0, s=0, se=0, layers=1):
     taps = taps_of(torch.tensor([[nw, n, ne], [w, centre, e], [sw, s, se]]).float())
 
+    # Occupancy (N, 1) is 1 in the occupied nodes, and 0 in the empty ones.
     sparse = fish.features("occupancy")
     dense = to_grid(sparse, level)
     for _ in range(layers):
@@ -245,9 +249,10 @@ oe.show(chair, chair, chair, color=list(counts.T), titles=["facing x", "facing y
 # which child that was, from 0 to 3. That note is the *switch*. On paper first: the two families of our small
 # level hold (0, 1, 3, 2) and (5, 0, 4, 0). What are their maxima, and their switches?
 #
-# Siblings are adjacent rows, so finding the families is only a `view`. One thing needs care. The level above
-# also has nodes without children, so there are fewer families (F) than rows up there. `level.family_parents`
-# says which row each family belongs to.
+# Siblings are adjacent rows, so finding the families is only a `view`. One thing needs care. The level above,
+# `level.parent`, also has nodes without children, so there are fewer families (F) than rows up there.
+# `level.family_parents` says which row each family belongs to. (Lesson 03's `level.parents` says the same for
+# each node.)
 
 
 # %%
@@ -277,6 +282,7 @@ print("parents' rows:", small.family_parents.tolist(), " switches:", switches[:,
 def max_unpool(pooled, switches, level):
     """Features of the level above, and switches (F, C), to features (N, C)."""
     children = torch.arange(2**level.dim)[:, None]
+    # True for the one child of each family that held the maximum, channel by channel.
     won = switches[:, None] == children  # (F, 2**dim, C)
     return (won * pooled[level.family_parents, None]).flatten(0, 1)
 
@@ -302,9 +308,10 @@ oe.show(
 # Neither brings back the 1, the 2 or the 4. These "inverses" restore the *rows*. The values that pooling
 # dropped are gone.
 #
-# Both directions can also be learned. A *strided convolution* lays a 2 x 2 kernel on each family: one matrix
-# for each child, and the four products added up in the parent. A *deconvolution* runs the same wires
-# backwards: the parent hands each child its own features times that child's matrix.
+# Both directions can also be learned. A *strided convolution* moves a 2 x 2 kernel two cells at a time, so it
+# lies once on each family: one matrix for each child, and the four products added up in the parent. A
+# *deconvolution* runs the same wires backwards: the parent hands each child its own features times that
+# child's matrix.
 
 # %%
 down = oe.nn.Conv(2, 5, dim=2, stride=2)  # weight (4, 2, 5)
@@ -317,20 +324,22 @@ assert torch.allclose(parents, down(x, level)[level.family_parents], atol=1e-5)
 assert torch.allclose(children.flatten(0, 1), up(down(x, level), level), atol=1e-5)
 
 # %% [markdown]
-# Despite its name, a deconvolution undoes nothing. It is the convolution's *transpose*, and you have used it
-# before without seeing it: it is how `backward()` sends a gradient from the parents to the children. In the
-# same way, unpooling is the backward pass of pooling. If that is so, autograd must agree:
+# Despite its name, a deconvolution undoes nothing. It is the convolution's *transpose* (PyTorch calls it
+# `ConvTranspose2d`), and you have used it before without seeing it: it is how `backward()` sends a gradient
+# from the parents to the children. In the same way, unpooling is the backward pass of pooling. If that is so,
+# autograd must agree:
 
 # %%
-leaf = x.clone().requires_grad_()
+tracked = x.clone().requires_grad_()
 up.weight.data = down.weight.data.mT  # the same four matrices, transposed
 
 gradient = torch.randn(len(level.parent), 5)
-(sent_back,) = torch.autograd.grad(down(leaf, level), leaf, gradient)
+# grad(output, input, g): if the output's gradient is g, what would backward() give the input?
+(sent_back,) = torch.autograd.grad(down(tracked, level), tracked, gradient)
 assert torch.allclose(sent_back, up(gradient, level), atol=1e-5)
 
 gradient = torch.randn(len(level.parent), 2)
-(sent_back,) = torch.autograd.grad(max_pool(leaf, level)[0], leaf, gradient)
+(sent_back,) = torch.autograd.grad(max_pool(tracked, level)[0], tracked, gradient)
 assert torch.equal(sent_back, max_unpool(gradient, winners, level))
 
 # %% [markdown]
@@ -347,6 +356,7 @@ assert torch.equal(sent_back, max_unpool(gradient, winners, level))
 angles = torch.linspace(0, 2 * torch.pi, 1000, dtype=torch.float64) + 0.1
 circle = torch.stack([angles.cos(), angles.sin()], dim=1)
 rings = oe.Octree.from_shape(oe.Cloud(torch.cat([0.9 * circle, 0.3 * circle])), depth=5, bounds=(-1, 1))
+# point_rows (P,) is the row of each point's cell in the finest level, rings.finest.
 start = rings.point_rows[0]
 inner = rings.point_rows[1000:]
 
@@ -414,3 +424,6 @@ oe.exercises.convolution.check_mean_pool(mean_pool)
 #   values.
 #
 # Next, lesson 06 stacks these layers into a network and trains it.
+#
+# If your instructor hands out the assignments, you are ready for number 2, on neighbors, convolution and
+# pooling.

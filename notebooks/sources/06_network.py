@@ -30,9 +30,9 @@ from octree_edu import viz
 # %% [markdown]
 # ## The data
 #
-# An *example* is a scanned shape and its *label*, the number of its class. We have four classes, and each
-# seed gives another shape. Before anything else, set some shapes aside for *validation*: the network will be
-# scored on them, but never trained on them.
+# An *example* is a scanned shape and its *label*, the number of its *class*, or *category*. We have four
+# classes, and each seed gives another shape. Before anything else, set some shapes aside for *validation*:
+# they are *held out*, so the network will be scored on them, but never trained on them.
 #
 # To be quick, we stop at depth 4, which is 16 cells a side. These are the first eight training shapes as the
 # network gets them. Each cell's input is its mean normal, drawn as a colour. Can you still tell them apart?
@@ -102,7 +102,7 @@ oe.show(
 # - **Dropout** zeroes a random half of its inputs during training, so that no single one is relied on.
 #
 # Features are plain tensors `(N, C)`, so PyTorch's own versions work. Only convolution and pooling need to
-# know about the tree.
+# know about the tree. The last layers, which turn features into scores, are called the *head*.
 
 
 # %%
@@ -145,6 +145,7 @@ for name, weight in network.named_parameters():
 
 # %%
 library = oe.models.Classifier(classes=4, depth=4)
+# Copy our weights over. They come in the same order, under other names.
 library.load_state_dict(dict(zip(library.state_dict(), network.state_dict().values(), strict=True)))
 
 trees, labels = eight
@@ -167,6 +168,7 @@ assert torch.allclose(scores, library.eval()(trees), atol=1e-5)
 
 # %%
 probabilities = scores.exp() / scores.exp().sum(1, keepdim=True)  # (8, 4)
+# Two index tensors pick one entry from each row: the probability of that shape's own class.
 loss = -probabilities[torch.arange(8), labels].log().mean()
 
 assert torch.allclose(loss, cross_entropy(scores, labels))
@@ -287,6 +289,7 @@ def tilted(cloud, degrees):
 def inside(shape=0, channel=0, tilt=0):
     cloud, label = validation[shape]
     tree = oe.Octree.from_shape(tilted(cloud, tilt), depth=4)
+    # The library calls the layers before the head the encoder.
     first_layer = model.encoder[0](tree.features("normal"), tree.finest)  # (N4, 32)
     belief = model(tree).softmax(1)[0]
     return oe.show(

@@ -4,11 +4,12 @@
 # **The convolution takes three lines. Why does the library spend hundreds on it?**
 #
 # Training spends most of its time there. In this lesson you find out how far those three lines are from what
-# your machine can do, and narrow the gap in three steps. Then you read the CUDA kernel, which is built on the
-# same ideas.
+# your machine can do, and narrow the gap in three steps. Then you read the *CUDA kernel*, the version for
+# NVIDIA's GPUs, which is built on the same ideas.
 #
 # You need the neighbor table of lesson 03 and the convolution of lesson 05. You need no GPU and no compiler.
-# All times are measured as you run the cells, so your pictures will differ from the stored ones.
+# No later lesson depends on this one. All times are measured as you run the cells, so your pictures will
+# differ from the stored ones.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -97,8 +98,8 @@ viz.bars(list(times), list(times.values()), ylabel="ms", caption=caption, text="
 # ## Step 1: stay in the cache
 #
 # A processor keeps a few megabytes close at hand, in its *cache*. So gather only that much, use it at once,
-# and go on to the next *chunk*. `index_select` helps too: it copies whole rows. It takes no negative index,
-# so the zero row moves to the front.
+# and go on to the next *chunk*. `x.index_select(0, rows)` helps too: it is `x[rows]`, but copies whole rows
+# at a time. It takes no negative index, so the zero row moves to the front, and we add 1 to the table.
 
 
 # %%
@@ -184,6 +185,7 @@ viz.explore(reads, tap=range(9))
 def by_blocks(x, weight, level):
     _, inputs, outputs = weight.shape
     shifted = weight.new_zeros(64, inputs, 8, outputs)
+    # For every sibling and tap at once: shifted[seen[sibling, tap], :, sibling] = weight[tap].
     shifted[seen, :, siblings] = weight
     matrix = shifted.view(64 * inputs, 8 * outputs)
     return in_chunks(x, level.blocks, lambda blocks: blocks.flatten(1) @ matrix).view(-1, outputs)
@@ -222,13 +224,14 @@ print("products:", m.tolist(), " outputs:", (OUTPUT @ m).tolist())
 # %% [markdown]
 # With single numbers that is a poor trade: two multiplications saved, many additions spent. But our d are
 # rows of C channels and our w are C x C matrices, so an addition costs C and a product C². And the recipe
-# works along each axis in turn, which is what the Kronecker product `kron` writes as one matrix. In 3D,
-# 4³ = 64 products do the work of 6³ = 216.
+# works along x, then y, then z. `m.kron(m).kron(m)`, the *Kronecker product*, is the one matrix that applies
+# `m` along all three. So in 3D, 4³ = 64 products do the work of 6³ = 216.
 
 
 # %%
 def winograd(x, weight, level):
     to_input, to_kernel, to_output = (m.kron(m).kron(m).to(x.dtype) for m in (INPUT, KERNEL, OUTPUT))
+    # A matrix product over the taps: (64, 27) with (27, Cin, Cout).
     kernel = torch.tensordot(to_kernel, weight, 1)  # (64, Cin, Cout), once for all families
 
     def work(blocks):  # (f, 64, Cin)
@@ -243,7 +246,8 @@ assert agrees(winograd)
 # %% [markdown]
 # ## The race
 #
-# Guess first: which step wins with 4 channels, and which with 128? Can any of them beat the limit?
+# Guess first: which step wins with 4 channels, and which with 128? Can any of them beat the limit? The bars
+# are times, so lower is better. The lines are speeds, so higher is.
 
 # %%
 steps = {
@@ -275,9 +279,9 @@ viz.explore(result, channels=widths)
 # With few channels everything is far from the limit, because the time goes into gathering. With many,
 # Winograd can pass it: the limit counted 216 products a family, and Winograd does 64.
 #
-# No step wins everywhere, so the library chooses: shifted kernels for narrow layers (`nn/tiles.py`), and
-# Winograd from about 16 channels up (`nn/winograd.py`). It also skips the zeros in
-# Winograd's matrices, which our cell multiplies by.
+# No step wins everywhere, so the library chooses: step 2's blocks for few channels (`nn/tiles.py`), and
+# Winograd from about 16 channels up (`nn/winograd.py`). It also skips the zeros in Winograd's matrices, which
+# our code multiplies by.
 #
 # ## Break it
 #
@@ -345,8 +349,8 @@ expected = oe.nn.convolve(x, weight, level)[8 * 32 : 8 * 48]
 assert torch.allclose(thread_block(x, weight, level, first_family=32), expected, atol=1e-4)
 
 # %% [markdown]
-# And here is the same loop in the library's file `extensions/convolve.cu`. Find the two copies, the loop over
-# the taps and `cell_of`. Skip what is under `FLIP` until the exercise.
+# And here is the same loop in the library's file `extensions/convolve.cu`. You need not read C++. Just find
+# the two copies, the loop over the taps and `cell_of`. Skip what is under `FLIP` until the exercise.
 
 # %%
 from octree_edu.nn.cuda.compiler import source_folder
@@ -370,8 +374,8 @@ print(source[source.index("  Gather gather;") : source.index("#pragma unroll\n  
 #
 # But being neighbors is mutual: if m is to the left of n, then n is to the right of m. So each node can
 # *gather* its own terms, and the gradient is just another convolution, with all the speed of this lesson.
-# Which weights does it take? Work it out in 1D, then call `oe.nn.convolve` once. (The kernel's `FLIP` is a
-# hint.)
+# Which weights does it take? Work it out in 1D: if `y[n]` holds the term `x[m] @ weight[tap]`, then `x[m]`
+# gets `grad[n] @ weight[tap].T`. Through which tap does m see n? Then call `oe.nn.convolve` once.
 
 
 # %%

@@ -4,9 +4,9 @@
 # **A flat cell could be wing or tail. How can a network name the part that every cell belongs to?**
 #
 # This is *part segmentation*. In lesson 06 a whole shape got one label; now each cell gets its own. You will
-# build the method of Yang, Li, Han, Han and Tao, which follows O-CNN (Wang et al., 2017): first what a cell
-# knows about itself, then a network that tells it about the rest. On the way you fill in the first rows of a
-# results table, and mend three slips in the paper.
+# build the method of Yang, Li, Han, Han and Tao ("the paper", here and in lesson 09), which follows lesson
+# 06's O-CNN: first what a cell knows about itself, then a network that tells it about the rest. On the way
+# you fill in the first rows of a results table, and mend three slips in the paper.
 #
 # You need plane fitting from lesson 04, unpooling from lesson 05 and training from lesson 06.
 
@@ -31,8 +31,8 @@ from octree_edu import viz
 #
 # Each scanned point carries the label of the triangle that its ray hit. The network works on cells, so a cell
 # takes the commonest label among its points. To score an answer we go back, and ask at each *point*. That way
-# networks of any depth, and those with no cells at all, sit the same exam. (The paper's data labels only
-# sparse points, so it first projects them onto the mesh, and then scans.)
+# networks of any depth, and those with no cells at all, sit the same exam. (The paper's data has labels on
+# only a few points, so it first carries them over to the mesh, and then scans.)
 #
 # The round trip loses a little: a cell on a border has one label for the points of two parts. The third panel
 # shows the points that would be wrong even if every cell were right.
@@ -78,7 +78,7 @@ oe.show(cloud, tree, errors(cloud, round_trip), titles=titles, parts=PARTS, text
 #
 # ## Curvature, in three lines
 #
-# For points in any pose, the spreads along those special directions are the eigenvalues
+# For points in any pose, the spreads along their principal axes are, as in lesson 04, the eigenvalues
 # $\lambda_0 \le \lambda_1 \le \lambda_2$ of the matrix $A^T\!A$, where $A$ holds the centred points. The
 # share is called the **surface variation**:
 #
@@ -91,6 +91,7 @@ oe.show(cloud, tree, errors(cloud, round_trip), titles=titles, parts=PARTS, text
 def variation(points):
     """The surface variation of points (P, dim)."""
     centred = points - points.mean(0)
+    # eigvalsh is eigh without the eigenvectors.
     spreads = torch.linalg.eigvalsh(centred.T @ centred).clamp(min=0)  # (dim,), the least first
     return float(spreads[0] / spreads.sum())
 
@@ -111,12 +112,13 @@ for row in (counts >= 8).nonzero()[:, 0]:
 oe.show(tree, tree, color=["normal", bends], titles=["normal", "variation"], text="both inputs", **VIEW)
 
 # %% [markdown]
-# The smooth body reads nearly 0. But the highest values are in the middle of the wings, which are almost
-# flat! There one cell holds both sides of the wing. Variation cannot tell *bent* from *thin*.
+# The smooth body reads nearly 0. But there are high values on the wings, which are almost flat! There one
+# cell holds both sides of the wing. Variation cannot tell *bent* from *thin*.
 #
-# **First slip: the paper calls this the mean curvature.** It is not. On the surface $z = ax^2 + by^2$, the
-# mean curvature at the origin is $a + b$. It has a sign, it is 0 on a saddle, and it does not depend on how
-# much of the surface you look at. Variation fails on all three counts:
+# **First slip: the paper calls this the mean curvature.** It is not. *Mean curvature* is how much a surface
+# bends, averaged over all directions along it. On the surface $z = ax^2 + by^2$, at the origin, it is
+# $a + b$. So its sign tells a bowl from a dome. It is 0 on a *saddle*, which bends up along x and down along
+# y. And it does not depend on how much of the surface you look at. Variation fails on all three counts:
 
 # %%
 x, y = torch.cartesian_prod(*[torch.linspace(-0.5, 0.5, 21).double()] * 2).T
@@ -129,14 +131,15 @@ for name, (a, b, edge) in surfaces.items():
 assert variation(torch.randn(3, 3).double()) < 1e-9  # any three points at all
 
 # %% [markdown]
-# The last line matters in practice. Three points always lie in a plane, so in a sparse cloud the sharpest
-# corner would read as flat. That is why we checked only cells with at least 8 points: in the others, the
-# library takes the value of the nearest ancestor that has enough.
+# The `assert` at the end matters in practice. Three points always lie in a plane, so in a sparse cloud the
+# sharpest corner would read as flat. That is why we checked only cells with at least 8 points: in the others,
+# the library takes the value of the parent, or the parent's parent, until there are enough.
 #
 # **Second slip: the paper fuses** the normal $\alpha$ and the curvature $\beta$ into one complex vector,
-# $\alpha + i\beta$. But its network is real. And even complex weights would add nothing: each part of their
-# product is an ordinary layer on the two inputs laid side by side. So the fused input is simply **four
-# channels**.
+# $\alpha + i\beta$. But a complex number is just a pair of real ones, and its network uses real weights. Even
+# complex weights would add nothing: the code below checks that each half of the result is an ordinary layer
+# on the two inputs laid side by side. (If you have not met complex numbers, skip it.) So the fused input is
+# simply **four channels**.
 
 # %%
 alpha, beta = tree.features("normal"), tree.features("variation")  # (N, 3) and (N, 1)
@@ -167,9 +170,12 @@ assert torch.allclose((fused @ w).imag, side_by_side @ torch.cat([w.imag, w.real
 # pooling's switches tell it **where**: each value returns to the child that it came from. The tree itself
 # never changes, so the way back is already built.
 #
-# **Third slip: the number of channels** at depth $d$ is printed as "2max(d, 9−d)". The max belongs in the
-# exponent, and O-CNN's rule has a 1 in place of the first $d$. Compare what a layer would store, without and
-# with that 1:
+# Here unpooling changes the level, so the deconvolution has no stride, unlike lesson 05's. It stays on its
+# level, and spreads each node's features to its neighbors: a convolution with the kernel mirrored.
+#
+# **Third slip: the number of channels** at depth $d$ is printed as "2max(d, 9−d)". That must mean
+# $2^{\max(d,\,9-d)}$, but O-CNN's rule is $2^{\max(1,\,9-d)}$. Compare how many numbers a layer would store
+# under each:
 
 # %%
 deep = oe.Octree.from_shape(cloud, depth=6)
@@ -189,8 +195,9 @@ viz.bars([f"depth {d}" for d in depths], stored, ylabel="nodes × channels, thou
 # The first reading spends most of its memory at depth 6, where the nodes are many and each has little to say.
 # O-CNN's rule trades cells for channels: fewer cells at each coarser level, and twice the channels.
 #
-# Here is the whole network for depth 5. A `Block` is a layer, batch norm and ReLU. Note the decoder's widths:
-# there is one switch for each channel, so it must unpool exactly as many channels as were pooled.
+# Here is the whole network for depth 5. A `Block` is a layer, batch norm and ReLU. Note the decoder's
+# *widths*, its numbers of channels: there is one switch for each channel, so it must unpool exactly as many
+# channels as were pooled.
 
 # %%
 from octree_edu.nn import Block, Conv, Deconv, max_pool, max_unpool
@@ -237,8 +244,8 @@ assert torch.allclose(loss, segnet.loss(tree)["loss"], atol=1e-4)
 # %% [markdown]
 # ## Train it
 #
-# The paper trains one network for each category, with SGD on up to thousands of shapes. We have 18 airplanes
-# and a few seconds, so we use `fit`'s AdamW, and jitter the shapes.
+# The paper trains one network for each category, with the optimizer SGD on up to thousands of shapes. We have
+# 18 airplanes and a few seconds, so we use `fit`'s AdamW, a variant of Adam, and jitter the shapes.
 
 # %%
 BUDGET = {"steps": 100, "batch_size": 4, "augment": oe.data.Jitter()}

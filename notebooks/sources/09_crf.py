@@ -4,9 +4,9 @@
 # **Can neighboring points correct each other's labels? And how would you know that it helped?**
 #
 # The network of lesson 08 picks each cell's label separately, and nothing in its loss asks neighbors to
-# agree. So it can leave specks and ragged borders. The paper ends with a clean-up, a *conditional random
-# field* or CRF. In this lesson you write one in a few lines, and watch it work. Then you complete the paper's
-# table, and put its claims to the test.
+# agree. So it can leave specks and ragged borders. That lesson's paper (Yang and others) ends with a
+# clean-up, a *conditional random field* or CRF. In this lesson you write one in a few lines, and watch it
+# work. Then you complete the paper's table, and put its claims to the test.
 #
 # You need lesson 08, and softmax from lesson 06.
 
@@ -105,15 +105,17 @@ for step, belief in enumerate(mean_field(p, chain, 1 - torch.eye(2), steps=3)):
 # %% [markdown]
 # ## Who listens to whom?
 #
-# A cloud has no rows of neighbors. In a *dense* CRF every point listens to every other, by a weight that
-# fades with distance as a bell curve, the Gaussian $G(d) = e^{-d^2/2}$. The paper adds two such *kernels*,
-# for points at places $x$ with normals $n$:
+# A cloud has no neighbor table. In a *dense* CRF every point listens to every other, by a weight that fades
+# with distance as a bell curve, the Gaussian $G(d) = e^{-d^2/2}$. Such a table of weights is called a
+# *kernel* too, though nothing slides it. The paper adds two, for points at places $x$ with normals $n$. Each
+# $w$ is a strength, and each $\theta$ a width, which says how far the bell reaches:
 #
 # $$K_{ij} = w_1 \, G\Big(\frac{|x_i - x_j|}{\theta_1}\Big) \;+\;
 #   w_2 \, G\Big(\frac{|x_i - x_j|}{\theta_2}\Big) \, G\Big(\frac{|n_i - n_j|}{\theta_3}\Big)$$
 #
 # The first says *near me*, and removes specks. The second reaches further, but only to points that *face my
-# way*, so it stops at a crease. Click the middle of the seat, then its edge, then a leg.
+# way*, so it stops at a crease. Click the middle of the seat, then its edge, then a leg. The brighter a
+# point, the more yours listens to it.
 
 # %%
 PARTS = oe.parts("chair")
@@ -122,6 +124,7 @@ WEIGHTS, WIDTHS = (2, 4), (0.1, 0.3, 0.3)  # the w and the θ
 
 def gaussian(a, b, width):
     """The weights (A, B) between vectors a (A, 3) and b (B, 3)."""
+    # cdist gives the distance from each a to each b.
     return torch.exp(-(torch.cdist(a, b) / width).square() / 2).float()
 
 
@@ -132,6 +135,7 @@ def two_kernels(cloud, rows=slice(None)):
     return gaussian(x[rows], x, WIDTHS[0]), gaussian(x[rows], x, WIDTHS[1]) * gaussian(n[rows], n, WIDTHS[2])
 
 
+# Points scattered over the triangles, with no scanner: built-in meshes are tidy enough for that.
 dense = oe.geometry.sample_surface(oe.shapes.make("chair", seed=0), 12_000)
 
 
@@ -146,8 +150,8 @@ viz.explore(listeners, point=viz.Pick((0.1, -0.55, 0.2)))
 
 # %% [markdown]
 # One repair is needed. Scan twice as densely, and every point hears twice the votes, while the network's
-# voice stays the same. So we divide each weight by how much its two points hear in all (the geometric mean of
-# the two sums). And no point votes for itself.
+# voice stays the same. So we divide each weight by how much its two points hear in all (the square root of
+# the product of the two sums). And no point votes for itself.
 #
 # To test it, take the true labels of 1,000 points and drown them in noise. Our few lines must give the
 # library's beliefs at every step.
@@ -170,6 +174,7 @@ def shaken(scores, amount):
 
 
 few = dense[:1000]
+# Row k of the identity matrix is 1 at k and 0 elsewhere, so this scores 1 for each true label.
 noisy = shaken(torch.eye(len(PARTS))[few.labels], 0.7)
 beliefs = mean_field(noisy, kernel_of(few), 1 - torch.eye(len(PARTS)))
 
@@ -207,7 +212,7 @@ answers = [model.probabilities(mesh, cloud.points) for mesh, cloud in zip(meshes
 
 # %% [markdown]
 # Take the steps one by one. In the second panel a point's colour is the mix of its beliefs, so doubt looks
-# muddy.
+# muddy. Do not expect the errors always to fall.
 #
 # - Which step does the most? Would a sixth be worth it?
 # - Go through the chairs. Which errors melt away, and which ones *grow*?
@@ -296,8 +301,9 @@ oe.show(*before, *after, titles=[*trials, *["after the CRF"] * 3], height=190, t
 # | leg | | | |
 # | arm | 0 | 0 | ? |
 #
-# The arm is 0/0: there is none, and none was predicted. Two rules are in use. PointNet's counts it as a
-# perfect 1. The other averages only over the parts that are *present* in the truth.
+# The arm is 0/0: there is none, and none was predicted. Two rules are in use. That of PointNet, a well-known
+# network for clouds, counts it as a perfect 1. The other averages only over the parts that are *present* in
+# the truth.
 
 
 # %%
@@ -354,9 +360,10 @@ viz.bars(["accuracy", "IoU"], table, ylabel="%", height=240)
 # %% [markdown]
 # ## The whole table
 #
-# That was one class and one seed. **From here on the numbers are stored, not computed in this notebook.**
-# They come from the same steps, with a network for each row and class. Within a table all rows get the same
-# shapes and the same number of steps.
+# In our run the CRF changed little: the last three bars of each group are nearly level. But that was one
+# class and one seed. **From here on the numbers are stored, not computed in this notebook.** They come from
+# the same steps, with a network for each row and class. Within a table all rows get the same shapes and the
+# same number of steps.
 #
 # | row | what it is |
 # |---|---|
@@ -366,13 +373,14 @@ viz.bars(["accuracy", "IoU"], table, ylabel="%", height=240)
 # | + CRF | That same network, then the fitted CRF. **This is the paper's method.** |
 # | ours | `SurfaceUNet`: a U-Net that also reads measures of each point which no turn changes. |
 #
-# The scores are means over the held-out shapes. Mind the budget: a few hundred steps favour the networks
-# that learn fastest, and these need not be the best after a day of training.
+# The scores are means over the held-out shapes. Mind the budget: a few hundred steps favour the networks that
+# learn fastest, and these need not be the best after a day of training. That is the likely reason why depth
+# 6, with more layers to train, is behind depth 5 here and ahead in the published table.
 #
 # ### Measured on built-in shapes
 #
-# `oe.reproduce("segmentation", preset="quick")` trains this table in a few minutes. It shows that the code
-# works, and is no benchmark.
+# `oe.reproduce("segmentation", preset="quick")` trains this table in a few minutes. (A *preset* names the
+# shapes and the budget.) It shows that the code works, and is no benchmark.
 
 
 # %%
@@ -388,8 +396,8 @@ captioned(oe.results("segmentation", "quick"))[COLUMNS]
 # %% [markdown]
 # ### Measured on real shapes
 #
-# The Princeton set has 19 classes of 20 meshes, so each network learns from only 15. To measure it again,
-# download the meshes (`docs/data.md` says where), and run
+# The Princeton set, a public collection of meshes with labelled parts, has 19 classes of 20 meshes, so each
+# network learns from only 15. To measure it again, download the meshes (`docs/data.md` says where), and run
 # `oe.reproduce("segmentation", preset="laptop", data=FOLDER)`.
 
 # %%
@@ -401,9 +409,10 @@ captioned(segmentation.summary(rows))[COLUMNS].assign(classes=classes)
 # %% [markdown]
 # ### Published, on other shapes
 #
-# These are on ShapeNetPart, with some 17,000 shapes and far longer training. **Compare rows within a table,
-# never across tables.** The paper's own table is missing from our copy of it, so these are its rivals' scores
-# as the O-CNN paper gives them. (Its "SPGN" is a typo for SGPN, as is "SDG" for SGD.)
+# These are on ShapeNetPart, a public set of some 17,000 labelled shapes, with far longer training. **Compare
+# rows within a table, never across tables.** The paper's own table is missing from our copy of it, so these
+# are its rivals' scores as the O-CNN paper gives them. SpecCNN and SGPN are two more networks without
+# octrees. (The paper's "SPGN" and "SDG" are typos for SGPN and SGD.)
 
 # %%
 captioned(oe.results("segmentation", "published"))[["IoU", "airplane", "chair", "lamp", "table", "source"]]
@@ -426,9 +435,9 @@ viz.bars(gains.index, gains, ylabel="IoU points gained", height=280)
 
 # %% [markdown]
 # Some of that is luck. Another seed gives other starting weights and other batches, and so another score. To
-# see how much, some classes were trained with three seeds. `mean` is the gain, and `std` is how far it
-# typically moves from seed to seed. **Believe a gain only if it is well beyond its `std`.** With three seeds,
-# that takes about two and a half times.
+# see how much, some classes were trained with three seeds. `mean` is a method's gain over the row before it
+# in the table, and `std` is how far it typically moves from seed to seed. **Believe a gain only if it is well
+# beyond its `std`.** With three seeds, that takes about two and a half times.
 #
 # The two claims are not equally easy to test. The curvature row is a new network, so its gain holds the luck
 # of two trainings. The CRF refines the *same* network's answers, so most of the luck cancels.
@@ -445,9 +454,10 @@ segmentation.effects(rows)
 # PointNet's rule than by the other, and about one point of accuracy. Much of what it does is to wipe out a
 # few stray points of a part that the shape does not have, and PointNet's rule scores such a part 0 or 1.
 #
-# **The larger gain comes from the input.** The Princeton shapes are not turned or posed alike, and our
-# row is told what no turn changes. It still loses on vases. And PointNet, with no tree at all, is ahead of
-# the paper's network at this budget. A baseline has to be allowed to win.
+# **Our row gains more than either.** The likely cause is its input: the Princeton shapes are not turned or
+# posed alike, and it is told what no turn changes. But it is also a U-Net, so this table cannot say. It still
+# loses on vases. And PointNet, with no tree at all, is ahead of the paper's network at this budget. A
+# baseline has to be allowed to win.
 
 # %% [markdown]
 # ## Exercise
@@ -478,3 +488,8 @@ oe.exercises.crf.check_energy(energy)
 # - It removes specks and tidies borders. It cannot mend a wholly wrong part, and may erase a small one.
 # - **IoU** counts each part the same. Name its rule, say what was measured and what is quoted, and hold each
 #   gain against its **spread over seeds**.
+#
+# That completes the segmentation paper. Next, lesson 10 returns to the patches of lesson 04, and lets a
+# network read them.
+#
+# If your instructor hands out the assignments, you are ready for number 3, on segmentation and IoU.

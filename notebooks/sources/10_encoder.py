@@ -4,11 +4,12 @@
 # **Plane patches need a fraction of the nodes. Can a network read them, and what does that save?**
 #
 # Lesson 06's network reads the finest level, and pools upward. In an adaptive tree most of the surface never
-# gets to the finest level. You will mend that with one extra line, as Yao and Ma do after Adaptive O-CNN
-# (Wang et al., 2018). Then you put their two claims to the test: that nothing is lost in accuracy, and that
-# much is gained in time and memory.
+# gets to the finest level. You will mend that with one extra line, as Yao and Ma do ("the paper", from here
+# to lesson 13). They follow Wang et al. (2018), whose name for the method is *Adaptive O-CNN*. Then you put
+# their two claims to the test: that nothing is lost in accuracy, and that much is gained in time and memory.
 #
-# You need the patches of lesson 04, pooling from lesson 05 and training from lesson 06.
+# You need the patches of lesson 04, pooling from lesson 05, training from lesson 06, the encoder of lesson 08
+# and IoU from lesson 09.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -69,6 +70,7 @@ oe.show(
 # | split | 6 | 4, 0, 0, 2 | | |
 
 # %%
+# subdivide makes the next level, by splitting the nodes that are marked True.
 four = oe.tree.Level.root(dim=2).subdivide(torch.tensor([True]))
 children = four.subdivide(torch.tensor([False, True, False, True]))
 
@@ -91,8 +93,9 @@ print("fused: ", torch.maximum(own, pooled).flatten().tolist())
 # level 2                                                                   convolve → features
 # ```
 #
-# No leaf stops before depth 4, so levels 3 and 2 need no entrance. The widths are lesson 08's, $2^{9-d}$ at
-# depth $d$. A level's own planes are convolved to the width of the level *below*, to match what is pooled.
+# The "planes" are lesson 04's signals $(n, s)$. No leaf stops before depth 4, so levels 3 and 2 need no
+# entrance. The widths are lesson 08's, $2^{9-d}$ at depth $d$. A level's own planes are convolved to the
+# width of the level *below*, to match what is pooled.
 
 
 # %%
@@ -159,8 +162,9 @@ viz.explore(entrances, outline=list(outlines), depth=range(4, 7))
 # would be too easy. There are 10 of each of 7 categories to train on, and 5 to test.
 #
 # An adaptive tree takes far longer to build than to train on, so we cannot jitter the points and build anew
-# at each step. Each shape is scanned once, and its two trees are kept `Packed`. Quarter turns and mirrors
-# carry cells to cells, so those can be applied to a finished tree. They give 8 poses.
+# at each step. Each shape is scanned once, and its two trees, uniform and adaptive, are kept in a compact
+# form, `Packed`. Quarter turns and mirrors carry cells to cells, so those can be applied to a finished tree.
+# They give 8 poses.
 
 # %%
 collection = ClassSet("quick")
@@ -185,6 +189,7 @@ oe.show(
 # %%
 def grids(examples):
     """(shapes, 16**3): 1 in the cells of depth 4 that the surface passes through."""
+    # In a batch, a key is the shape's number and then the cell's 12 bits: an index into one long row.
     level = Packed.batch([trees[0] for trees, _ in examples]).level(4)
     return (
         torch.zeros(len(examples) * 16**3).index_put_((level.keys,), level.occupied.float()).view(-1, 16**3)
@@ -193,6 +198,7 @@ def grids(examples):
 
 a, b = grids(test), grids(train)
 both = a @ b.T  # (test, train): the cells that two shapes share
+# Either = a's cells + b's cells - both.
 nearest = (both / (a.sum(1)[:, None] + b.sum(1) - both)).argmax(1)
 assert torch.equal(nearest, classification.most_alike(*([t[0] for t, _ in part] for part in (test, train))))
 
@@ -209,6 +215,8 @@ scores = {"commonest class": accuracy(known.bincount().argmax()), "retrieval": a
 
 # %%
 torch.manual_seed(0)
+# smoothing spreads 0.2 of each label over all classes, and weight_decay, below, pulls the weights towards 0.
+# Both work against overfitting.
 model = oe.models.EncoderClassifier(PatchEncoder(depth=5), classes=7, smoothing=0.2)
 
 
@@ -260,6 +268,8 @@ viz.bars(list(left), list(left.values()), ylabel="test accuracy, %", height=220)
 # more, has entrances on levels 3 and 2 as well, adds in place of the maximum, and is one layer deeper.
 #
 # From here on we **switch to stored results**. `oe.reproduce("classification")` measures this first table.
+# "Class accuracy" is the mean of the classes' accuracies, and "voted" adds up the answers for several poses
+# of a shape.
 
 
 # %%
@@ -273,8 +283,8 @@ captioned(oe.results("classification", "quick"))
 
 # %% [markdown]
 # With 35 test shapes, each is worth 3 points, so that table cannot rank the networks. Real shapes can do
-# better. To measure the next one again, download ModelNet10 (`docs/data.md` says where), and run
-# `oe.reproduce("classification", preset="laptop", data=FOLDER)`.
+# better. To measure the next one again, download ModelNet10, a public set of furniture meshes in 10 classes
+# (`docs/data.md` says where), and run `oe.reproduce("classification", preset="laptop", data=FOLDER)`.
 
 # %%
 captioned(oe.results("classification", "laptop"))
@@ -288,7 +298,8 @@ captioned(oe.results("classification", "published"))
 
 # %% [markdown]
 # How large a gap means something? A score $p$ on $n$ test shapes has a standard error of $\sqrt{p(1-p)/n}$:
-# another draw of test shapes would typically move it that far. And see where the errors are.
+# another draw of test shapes would typically move it that far. The heat map shows each class's accuracy: look
+# for the dark columns.
 
 # %%
 rows = oe.results("classification", "laptop", detail=True)
@@ -358,9 +369,10 @@ oe.show(
 )
 
 # %% [markdown]
-# That is one shape, timed once, in a process that has done much else. The **stored** table takes a batch of
-# 32 real shapes, gives each cell a new process, and records the true peak. `oe.reproduce("cost")` does that
-# on your machine, with built-in shapes. The dense line ends where a step may no longer fit in 10 GB.
+# Both trees are far cheaper than the grid. Between the two, the times may hardly differ: that is one shape,
+# timed once, in a process that has done much else. The **stored** table takes a batch of 32 real shapes,
+# gives each measurement a new process, and records the true peak. `oe.reproduce("cost")` does that on your
+# machine, with built-in shapes. The dense line ends where a step may no longer fit in 10 GB.
 
 # %%
 rows = captioned(oe.results("cost", "laptop", detail=True))
@@ -424,4 +436,5 @@ oe.exercises.encoder.check_fuse(fuse)
 # - Time falls less than the nodes do, because the wide, coarse layers stay the same.
 # - Hold a gap in accuracy against its **standard error**, and a network against **retrieval**.
 #
-# Next, lesson 11 runs the encoder backward: a decoder that grows a tree of patches from a code.
+# Next, lesson 11 runs the encoder backward: a decoder that grows a tree of patches from a short list of
+# numbers.

@@ -4,10 +4,11 @@
 # **How can a network draw a tree, when it does not know how many nodes the tree will have?**
 #
 # So far the tree was given, and the network filled in its rows. Now the tree is the answer. Lesson 10's
-# encoder squeezes a shape into a *code* of 128 numbers, and a *decoder* must grow the shape again from the
-# code alone. Together they are an *autoencoder*, which needs no labels: each shape is its own target. You
-# will write the decoder of Yao and Ma (2022, "the paper") and its losses, train it, and build the paper's
-# Table 1.
+# encoder, with a head on top, squeezes a shape into a *code* of 128 numbers. A *decoder* must grow the shape
+# again from the code alone: unlike lesson 08's, it has no switches and no tree to return to. Together they
+# are an *autoencoder*, which needs no labels: each shape is its own target. You will write the decoder of Yao
+# and Ma (2022, "the paper") and its losses, train it, and measure how well it does, as the paper's Table 1
+# did.
 #
 # You need patches from lesson 04, deconvolution from lesson 05 and the encoder from lesson 10.
 
@@ -85,8 +86,9 @@ oe.show(
 #
 # - Three **scores**, one for each state. Nothing is kept above depth 4, and nothing is split at the last.
 # - Three for the **normal** $n$, scaled to length 1.
-# - One for $s$, the plane's distance $d^*$ from the cell's centre in half diagonals. `tanh` holds it between
-#   −1 and 1, which is the paper's bound $|d^*| < \frac{\sqrt3}{2} h_l$ for a cell of edge $h_l$.
+# - One for $s$, the plane's distance $d^*$ from the cell's centre in half diagonals. `tanh`, an S-shaped
+#   curve, holds it between −1 and 1, which is the paper's bound $|d^*| < \frac{\sqrt3}{2} h_l$ for a cell of
+#   edge $h_l$.
 # - One that says **thin**. That is our addition, and we come to it below.
 
 
@@ -95,12 +97,13 @@ def read(output, depth, last):
     """A head's output (N, 8) to scores (N, 3), planes (N, 4) and a score for "thin" (N,)."""
     scores, normals, s, thin = output.split([3, 3, 1, 1], dim=1)
     barred = torch.tensor([False, depth < 4, depth == last])
+    # A huge negative score becomes a probability of 0 in the softmax.
     return scores - 1e4 * barred, torch.cat([normalize(normals, dim=1), s.tanh()], 1), thin[:, 0]
 
 
 # %% [markdown]
-# The bound is there to keep the plane in its cell. Does it? A plane cuts a cell if there are corners on both
-# of its sides. Try many planes, within the bound and beyond it.
+# Lesson 04 showed that this bound does not keep a plane in its cell. How often does it fail in 3D? A plane
+# cuts a cell if there are corners on both of its sides. Try many planes, within the bound and beyond it.
 
 # %%
 HALF_DIAGONAL = 3**0.5 / 2  # of a cell with edge 1
@@ -123,8 +126,8 @@ for name, direction in {"a face": [1.0, 0, 0], "an edge": [1.0, 1, 0], "a corner
 
 # %% [markdown]
 # No plane beyond the bound cuts the cell, so the bound is **necessary**, and forbids no right answer. But it
-# is **not sufficient**, and it is loosest for the upright and level faces of furniture. Lesson 04 found the
-# exact bound, which depends on $n$. A leaf whose plane misses its cell has no patch, and leaves a hole.
+# is **not sufficient**, and it is loosest for the upright and level faces of furniture. The exact bound, from
+# lesson 04's exercise, depends on $n$. A leaf whose plane misses its cell has no patch, and leaves a hole.
 #
 # ## Two losses
 #
@@ -200,7 +203,7 @@ viz.lines(angles, curves, xlabel="direction of the predicted normal, degrees", y
 #
 # A choice of state has no gradient, and an untrained network would grow nonsense, whose nodes have no true
 # plane to compare with. So **training follows the true tree**, whatever the network says. Each level is then
-# an ordinary classification and regression on known rows.
+# an ordinary task on known rows: name each state, and come close to each plane.
 
 
 # %%
@@ -224,6 +227,7 @@ def losses(model, batch):
         if (leaves := states == KEEP).any():
             is_thin = truth.thin(level.depth)[leaves]
             patches = patches + patch_loss(planes[leaves], truth.signal(level.depth)[leaves], is_thin)
+            # The cross-entropy of a yes-or-no question, from a single score.
             plates = plates + binary_cross_entropy_with_logits(thin[leaves], is_thin.float())
     return {"loss": structure + patches + 0.1 * plates, "structure": structure, "planes": patches}
 
@@ -265,6 +269,7 @@ def grow(model, code, threshold=0.5, tamper=lambda level, occupied: occupied):
     while True:
         x, scores, planes, _ = step(net, x, level)
         chances = scores.softmax(1)
+        # replace makes a copy of the level, with one field changed.
         level = replace(level, occupied=tamper(level, 1 - chances[:, EMPTY] > threshold))
         signals.append(planes)
         if level.depth == net.depth:
@@ -281,9 +286,9 @@ titles = ["a training chair", "decoded", "a new chair", "decoded"]
 oe.show(seen, model(seen), unseen, ours, titles=titles, text=", ".join(titles), height=240)
 
 # %% [markdown]
-# It has begun to learn its 16 shapes by heart, but they are too few to teach what chairs can be. For a closer
-# look we **switch to shipped weights**: the same network at depth 6, trained beforehand on some 500 built-in
-# shapes. None of the shapes below was among them.
+# Compare each chair with its decoding. The network has begun to learn its 16 shapes by heart, but they are
+# too few to teach what chairs can be. For a closer look we **switch to shipped weights**: the same network at
+# depth 6, trained beforehand on some 500 built-in shapes. None of the shapes below was among them.
 #
 # ## Watch it grow
 #
@@ -321,8 +326,8 @@ viz.explore(watch, shape=list(decoded), depth=range(2, 7), empty=False)
 # %% [markdown]
 # ## Walk between two codes
 #
-# The codes form a *latent space*, and the decoder answers at any point of it. Two trees cannot be averaged,
-# for they do not even have the same rows. Two codes can.
+# A code is a point in a space of 128 dimensions, the *latent space*, and the decoder answers at any point of
+# it. Two trees cannot be averaged, for they do not even have the same rows. Two codes can.
 #
 # - From one chair to the other, is every stop a chair?
 # - On the way to the airplane, where does it fall apart? Nothing in the loss asks for sense between shapes.
@@ -371,9 +376,10 @@ oe.show(*broken.values(), titles=titles, text=", ".join(broken), height=280)
 # the answer, find the gap to the nearest true point, and the other way round.
 #
 # - The **Chamfer distance** is the mean squared gap one way, plus that the other way. Lower is better. (The
-#   paper's formula breaks off at "min". This is the one in the code of Wang et al., 2018.)
+#   paper's formula is printed incomplete, so we follow the program of Wang et al., 2018.)
 # - **Precision** is the share of the answer that is within a threshold of the truth, and **recall** the share
-#   of the truth within it of the answer. The **F-score** is $2PR / (P + R)$. Higher is better.
+#   of the truth within it of the answer. The **F-score** is twice their product over their sum, so it is high
+#   only if both are. Higher is better.
 #
 # On paper, with a threshold of 0.5: the truth is (0, 0), (1, 0), (2, 0), (3, 0). One answer is *blurred*,
 # with every point 1 too high. The other is exact, but has a *stray* fifth point at (3, 5). Which is better?
@@ -455,7 +461,8 @@ oe.show(*charts, height=260, text="Chamfer distance and F-score of four rows")
 #
 # The other rows take minutes each, so we **switch to stored results**, measured by this same procedure on
 # real shapes. `oe.reproduce("autoencoder", preset="quick")` trains them all on built-in shapes, with no
-# download.
+# download. The first three below are the paper's rivals, from earlier work. In the results, "table" and
+# "chair" are the Chamfer distance on that class, and "code" is the code's length.
 #
 # | Row | Its decoder makes | Its loss |
 # |---|---|---|
@@ -486,6 +493,8 @@ captioned(published)
 
 # %% [markdown]
 # ## Which claims held?
+#
+# Set the paper's method against each rival by Chamfer distance, once in its table and once in ours.
 
 # %%
 PAPERS = "Adaptive O-CNN"
@@ -546,3 +555,6 @@ oe.exercises.decoder.check_choose_splits(choose_splits)
 #   floor, a constant and **retrieval**.
 #
 # Next, lesson 12 gives the encoder a broken scan and asks for the whole shape, and closes the cracks.
+#
+# If your instructor hands out the assignments, you are ready for number 5, on the decoder's loss, Chamfer
+# distance and F-score.

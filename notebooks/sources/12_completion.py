@@ -7,7 +7,7 @@
 # as the input and the whole shape as the target. You will see what that costs, and mend it with a few lines.
 # Then you close the last gaps, the cracks between the patches, to get a solid that could be printed.
 #
-# You need keys from lesson 03, and the decoder and its scores from lesson 11.
+# You need keys from lessons 02 and 03, the U-Net of lesson 08, and the decoder and its scores from lesson 11.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -110,8 +110,8 @@ oe.show(given, returned, titles=titles, text="a chair with a ball, before and af
 #
 # The decoder has keys 8 to 15. What should each of its nodes get? What would it get by row?
 #
-# Keys are sorted, so a binary search finds where each *would* be, and one comparison says whether it is
-# there. A key begins with its shape's place in the batch, so this works for batches as it stands.
+# Lesson 02's `find` does the look-up: a binary search, and one comparison. A key begins with its shape's
+# place in the batch, so this works for batches as it stands.
 
 
 # %%
@@ -139,6 +139,7 @@ assert torch.equal(by_key(x, source.keys, target.keys), guided.rows_at(x, source
 # %%
 def guidance(model, scan, fetch=by_key):
     """For the Octree of a scan: the decoder's first features, and a function from a level to its hints."""
+    # Each cell's mean normal, and the mean place of its points, from -1 to 1 across the cell.
     means = cell_means(torch.cat([scan.normals, 2 * scan.offsets], 1), scan.point_rows, len(scan.finest))
     signal = torch.cat([means, scan.finest.occupied[:, None]], 1)  # (N, 7): which way, where, and whether
     found = model.encoder(scan, {scan.depth: signal})  # a dict from each depth to its features
@@ -179,7 +180,7 @@ through_code = papers.trained(train, budget)
 # ## The table, row by row
 #
 # Lesson 11's rows return, and retrieval now searches with the scan. One row is new, and it is the one to
-# beat: **the scan itself**, handed back untouched. A method that scores below it has done harm.
+# beat: **the scan itself**, handed back untouched. A method that scores worse has done harm.
 
 
 # %%
@@ -322,7 +323,8 @@ oe.show(
 # On paper, with lengths in finest cells: one sample is at (−1, 0), the other across a crack at (1, 0.4), and
 # both face up. What are their two heights at $q$ = (0, 0.2), and what is the field?
 #
-# A **thin plate** has no behind, so its heights mean nothing. It gets a slab: all within 0.75 of its samples.
+# A **thin plate** (lesson 11) has air on both sides, so "behind it" does not mean inside. It gets a *slab* in
+# place of heights: inside is all that lies within 0.75 cells of its samples.
 
 # %%
 SLAB = 0.75
@@ -332,6 +334,7 @@ def blend(places, points, normals, blur=1.2):
     """The field (Q,) at places (Q, dim), from the 16 nearest samples (S, dim) and their normals."""
     distances, near = knn(points, places, k=min(16, len(points)))  # (Q, K)
     heights = ((places[:, None] - points[near]) * normals[near]).sum(2)
+    # Bell-curve weights, as in lesson 09, which softmax scales to add up to 1. blur is the bell's width.
     return ((-((distances / blur) ** 2)).softmax(1) * heights).sum(1)
 
 
@@ -353,7 +356,8 @@ for thin, ours in ((False, blend(places, points, normals)), (True, slab(places, 
 
 # %% [markdown]
 # Here is a frying pan in 2D: seven badly fitted patches, and a thin one for the handle. Blue is inside, and
-# the white line between blue and red is the closed surface. A union of solids is the minimum of their fields.
+# the white line between blue and red is the closed surface. To join pan and handle we take the minimum of
+# their fields, which is negative wherever either is.
 #
 # - Without the slab, what does the handle's one normal claim about the space under it?
 # - Lower the blur, and raise it. What happens at the cracks, and what to the corners?
@@ -386,12 +390,12 @@ def pan(blur=1.2):
 viz.explore(pan, blur=[0.1, 0.3, 0.6, 1.2, 2, 4])
 
 # %% [markdown]
-# `to_mesh(watertight=True)` does this in 3D. *Marching cubes* then reads the field at the corners of a grid,
-# and puts triangles wherever the sign changes. It walks along the surface, so it never visits the volume. The
-# slab is thick enough that no plate can slip between the grid's points.
+# `to_mesh(watertight=True)` does this in 3D. A standard method, *marching cubes*, then reads the field at the
+# corners of a grid, and puts triangles wherever the sign changes. It walks along the surface, so it never
+# visits the volume. The slab is thick enough that no plate can slip between the grid's points.
 #
-# A mesh is *watertight* if every edge belongs to exactly two triangles. Close the completed chair, and a
-# sheet that is far thinner than a cell.
+# A mesh is *watertight* if every edge belongs to exactly two triangles. Then it has no gaps, and encloses a
+# volume. Close the completed chair, and a sheet that is far thinner than a cell.
 
 # %%
 cracked, solid = filled.to_mesh(), filled.to_mesh(watertight=True)
@@ -468,7 +472,8 @@ for name in ("Uniform O-CNN", "the scan itself", "ours"):
 # Divide by a full turn. A closed outline gives 1 inside and 0 outside, and a hole only blurs that.
 #
 # On paper: what is it at the centre of a square? And with one side missing? For two vectors $a$ and $b$, the
-# angle from $a$ to $b$ is $\operatorname{atan2}(a_x b_y - a_y b_x,\; a \cdot b)$.
+# angle from $a$ to $b$ is $\operatorname{atan2}(a_x b_y - a_y b_x,\; a \cdot b)$. `torch.atan2(y, x)` is the
+# angle of the point (x, y), from −π to π.
 
 
 # %%

@@ -1,13 +1,13 @@
 # %% [markdown]
 # # 13 · Shape from one image, and its table
 #
-# **A picture shows one side of a chair, and no depth at all. Where can a network get the rest from?**
+# **A picture shows one side of a chair, and no distances at all. Where can a network get the rest from?**
 #
 # You will build a camera, and see what it throws away. Then you train four decoders to put that back, and
 # find out how much of their answer is seen and how much remembered. The lesson ends with Table 2 of Yao and
-# Ma's paper, measured again.
+# Ma (2022, "the paper"), measured again.
 #
-# You need patches from lesson 04, and the decoder and the Chamfer distance from lesson 11.
+# You need patches from lesson 04, and the decoder, its rivals and its two scores from lesson 11.
 
 # %%
 # On Colab, first upload the course's wheel in the Files pane. Elsewhere this cell does nothing.
@@ -55,6 +55,7 @@ from octree_edu.geometry.renderer import towards
 def project(points, eye):
     """The places (P, 2) of points (P, 3), for an upright camera at eye (3,) that looks at the origin."""
     forward = normalize(-eye, dim=0)
+    # The cross product of two vectors is at right angles to both.
     right = normalize(torch.linalg.cross(forward, torch.tensor([0.0, 0, 1])), dim=0)
     down = torch.linalg.cross(forward, right)
     seen = (points - eye) @ torch.stack([right, down, forward]).T
@@ -70,7 +71,8 @@ for x, y in project(paper, torch.tensor([0.0, -5, 0])):
 # shades what it hits. So the two must agree: any point on a pixel's ray projects to that pixel's centre, and
 # the projected surface covers the pixels that were hit.
 #
-# Our eye stands 5 units away, at an *azimuth* (around z, from x) and an *elevation*. It sees 40° across.
+# Our eye stands 5 units away, at two angles: its *azimuth*, around z and starting from x, and its *elevation*
+# above the horizon. It sees 40° across.
 
 
 # %%
@@ -114,9 +116,9 @@ pixels(*views, columns=8, height=280)
 # %% [markdown]
 # ## What one picture cannot tell
 #
-# The first and last points of the paper example had the same place: they lie on one ray. Dividing by the
-# distance loses it. So slide every vertex of the chair along its own ray, as far as you like, and the outline
-# stays the same.
+# The first and last of our three points had the same place: they lie on one ray. Dividing by the distance
+# loses it. So slide every vertex of the chair along its own ray, as far as you like, and the outline stays
+# the same.
 
 # %%
 vertices = torch.tensor(chair.mesh.vertices).float()
@@ -142,7 +144,7 @@ oe.show(*panels, caption="Each from our eye, and from the side.", height=150)
 
 # %% [markdown]
 # - **Size** is lost altogether. So all our shapes are scaled to fit the same cube.
-# - **Depth** leaves only hints, such as the slightly different shading of the warped chair.
+# - **Distance** leaves only hints, such as the slightly different shading of the warped chair.
 # - **The far side** is hidden.
 #
 # You still see a chair, because you know that chairs stand straight and are symmetric. Such knowledge is a
@@ -151,14 +153,9 @@ oe.show(*panels, caption="Each from our eye, and from the side.", height=150)
 # ## One code, four decoders
 #
 # Take lesson 11's autoencoder, and swap its encoder for an ordinary image CNN, the *trunk*. It ends in the
-# same code of 128 values, so any decoder fits behind it.
-#
-# | Decoder | From the code, it makes | Its loss |
-# |---|---|---|
-# | **PointSetGen** | all coordinates of a fixed number of points | Chamfer distance |
-# | **AtlasNet** | points on small squares, each bent by its own network | Chamfer distance |
-# | **OctGen**-style | an octree of plain voxels | each node's state |
-# | **Adaptive O-CNN** | an octree with a plane in each leaf | each node's state, and the planes |
+# same code of 128 values, so any decoder fits behind it. We try the four of lesson 11's table.
+# **PointSetGen** and **AtlasNet** make points, and train on the Chamfer distance. **OctGen** grows an octree
+# of plain voxels, and **Adaptive O-CNN** one with a plane in each leaf.
 #
 # We have seconds, so all is small: 9 shapes, 500 points, and depth 4. No leaf may stop before depth 4, so
 # here the two trees differ in their planes alone.
@@ -225,6 +222,7 @@ from octree_edu.experiments.shape_sets import ShapeSet
 
 def thumbnails(pictures):
     """Pictures (B, 4, H, W) to unit vectors (B, 512): brightness and outline at 16 x 16."""
+    # Shrink by averaging. Of two unit vectors, the dot product is 1 if they are equal, and less if not.
     return normalize(adaptive_avg_pool2d(pictures[:, 2:] / 255, 16).flatten(1))
 
 
@@ -291,9 +289,9 @@ viz.explore(turn, shape=choices, view=range(24))
 #
 # ## Let each point look at the picture
 #
-# This is what our two rows add to the paper. A point in space can find its own place in the picture, with
-# `project`, and read what is there. `grid_sample` does the reading. It wants places from −1 to 1, so we
-# repeat the cut that framed the view.
+# Here we go beyond the paper. A point in space can find its own place in the picture, with `project`, and
+# read what is there. PyTorch's `grid_sample` does the reading, blending the four nearest pixels. It wants
+# places from −1 to 1, so we repeat the cut that framed the view.
 #
 # Try it with no network, and read only the outline. A point that falls outside it cannot belong to the
 # shape. And if the shape is symmetric, its mirror image cannot either: a second view, for free.
@@ -331,8 +329,9 @@ oe.show(
 )
 
 # %% [markdown]
-# Most of the cube is ruled out, and nothing has been learned yet. Our networks read learned features beside
-# the outline, and decide for themselves how far to trust the mirror images.
+# Most of the cube is ruled out, and nothing has been learned yet. Our two networks, each a row of the final
+# table, read learned features beside the outline, and decide for themselves how far to trust the mirror
+# images.
 #
 # - **Ours, as patches** (`oe.models.Lifter`) is the adaptive decoder, in which every node adds what it looks
 #   up to its features. This is the network behind `oe.reconstruct`.
@@ -373,6 +372,7 @@ def icp(points, truth, rounds=20):
     """Points (P, 3), turned and shifted onto truth (Q, 3)."""
     for _ in range(rounds):
         partners = truth[knn(truth, points)[1][:, 0]]
+        # procrustes finds the best turn and shift for these pairs; [1] is the moved points.
         moved = trimesh.registration.procrustes(points, partners, reflection=False, scale=False)[1]
         points = torch.from_numpy(moved).float()
     return points
@@ -470,6 +470,7 @@ oe.show(viz.image(np.asarray(photo)[..., :3]), pixels(given), result, titles=tit
 # %%
 misled = oe.pretrained.network("reconstruct")
 error = torch.tensor([0, np.pi / 4, 0, 0, 0])  # a camera's second number is its elevation
+# A hook changes a layer's output each time that it runs. Here the layer is the one that guesses cameras.
 misled.eye.register_forward_hook(lambda eye, photos, sight: sight._replace(cameras=sight.cameras + error))
 
 ring = trimesh.creation.torus(0.75, 0.2)
@@ -519,8 +520,8 @@ built_in = oe.results("single-image", "quick")
 captioned(built_in)[SCORES]
 
 # %% [markdown]
-# Then on real shapes, with the `laptop` preset. Here the trunk is a ResNet-18 that has learned from
-# photographs, as in the paper.
+# Then on real shapes, with the `laptop` preset. Here the trunk is ResNet-18, a standard image CNN that has
+# already learned from photographs, as in the paper.
 
 # %%
 real = oe.results("single-image", "laptop")
@@ -623,7 +624,7 @@ oe.exercises.single_image.check_bilinear(bilinear)
 # %% [markdown]
 # ## Recap
 #
-# - A **pinhole camera** divides by distance. Size, depth and the far side are lost, and a **prior** must
+# - A **pinhole camera** divides by distance. Size, distance and the far side are lost, and a **prior** must
 #   supply them.
 # - A picture's **code** fits any decoder: points, bent squares, voxels or patches.
 # - **Retrieval** is the row to beat. Score on unseen shapes, or you measure memory.
@@ -631,4 +632,5 @@ oe.exercises.single_image.check_bilinear(bilinear)
 # - **ICP** forgives a small error of pose, by looking at the truth. Report the score without it too.
 # - After minutes of training, the paper's lead for patches did not appear. Looking at the picture helped.
 #
-# Next, lesson 14 bends one shape onto another, to find which points belong together.
+# That completes Yao and Ma's paper. Next, lesson 14 bends one shape onto another, to find which points belong
+# together.

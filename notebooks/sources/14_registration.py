@@ -3,12 +3,15 @@
 #
 # **Someone has marked the legs, seat and back of two chairs. Can that tell us which *point* is which?**
 #
-# The last paper learns to find the same point on another shape. For that it needs thousands of matching
-# points to learn from, and nobody will click on that many. But part labels are cheap. So it bends each part
-# of one shape onto the same part of another, and calls the points that meet a pair. This is *registration*.
-# Nothing is learned in this lesson: it makes the training data for the next.
+# From here to lesson 16, "the paper" is the course's third, on *correspondence*: finding the same point on
+# another shape. Our copy names no authors; the method follows Huang et al. (2017).
 #
-# You need the principal axes of lesson 04 and the part labels of lesson 08.
+# The paper's network needs thousands of matching points to learn from, and nobody will click on that many.
+# But part labels are cheap. So it bends each part of one shape onto the same part of another, and calls the
+# points that meet a pair. This is *registration*. Nothing is learned in this lesson: it makes the training
+# data for the next.
+#
+# You need the principal axes of lesson 04 and the part labels of lesson 08. ICP, from lesson 13, helps.
 
 
 # %%
@@ -32,8 +35,9 @@ from octree_edu.matching import register, spread_sample
 # %% [markdown]
 # ## Two shapes, and evenly spread points
 #
-# We take 1,000 points from each mesh, each with its face's label. Shapes from the wild come in any pose, so
-# we lay the source on its side.
+# We take 1,000 points from each mesh, each with its face's label. The *source* A will be bent onto the
+# *target* B. Shapes from the wild come in any pose, so we lay A on its side. We also run the library's
+# `register` now, and spend the lesson taking its result apart.
 
 # %%
 CATEGORIES = ["octopus", "airplane", "chair"]
@@ -41,6 +45,7 @@ meshes = {name: [oe.shapes.make(name, seed) for seed in (0, 1)] for name in CATE
 clouds = {}
 for name, pair in meshes.items():
     upright, target = (spread_sample(mesh, 1000) for mesh in pair)
+    # Passing the axes round, (x, y, z) to (z, x, y), is a turn.
     on_its_side = oe.Cloud(upright.points[:, [2, 0, 1]], upright.normals[:, [2, 0, 1]], upright.labels)
     clouds[name] = on_its_side, target
 results = {name: register(*pair) for name, pair in clouds.items()}
@@ -52,7 +57,7 @@ oe.show(a, b, titles=["source A", "target B"], parts=oe.parts("octopus"), **VIEW
 
 # %% [markdown]
 # **First slip: the paper says that it samples 10 points.** It also gives every point 6 neighbors within its
-# own part, so a part needs at least 7 points. Count them. The work that the paper follows has 10,000.
+# own part, so a part needs at least 7 points. Count them. Huang et al. take 10,000.
 
 # %%
 for count in (10, 1000):
@@ -65,22 +70,26 @@ for count in (10, 1000):
 # %% [markdown]
 # ## Box to box
 #
-# First a rough fit. Put an *oriented box* round a part: its sides run along the part's principal axes. One
-# affine map takes A's box to B's. Measure each point from 0 to 1 along the sides of the first box, and put it
-# at the same three numbers in the second.
+# First a rough fit. Put an *oriented box* round a part: its sides run along the part's principal axes. To
+# carry A's box onto B's, measure each point from 0 to 1 along the sides of the first box, and put it at the
+# same three numbers in the second. Try it on one of the octopus's arms (the part called "leg"). The colour
+# runs from one end of the arm to the other.
 
 
 # %%
 def box(points):
     """A corner (3,) and three sides (3, 3) of the oriented box round points (P, 3)."""
+    # cov is lesson 04's matrix of spreads, up to a factor.
     axes = torch.linalg.eigh(torch.cov(points.T)).eigenvectors.T  # rows; the longest is last
     low, high = (points @ axes.T).aminmax(dim=0)
     return low @ axes, (high - low)[:, None] * axes
 
 
+# register numbers the connected pieces of each part, with the same number in A and B. More on that below.
 arm = found.pieces_a[a.labels == 1][0]  # one arm, and its partner
 arm_a, arm_b = a.points[found.pieces_a == arm], b.points[found.pieces_b == arm]
 (corner_a, sides_a), (corner_b, sides_b) = box(arm_a), box(arm_b)
+# A point is corner + inside @ sides, so the inverse finds its three numbers.
 inside = (arm_a - corner_a) @ sides_a.inverse()  # (P, 3)
 assert inside.min() > -1e-9 and inside.max() < 1 + 1e-9
 
@@ -93,7 +102,9 @@ oe.show(*panels, titles=["one way", "another way"], text="one arm in its partner
 
 # %% [markdown]
 # Both fill the grey arm's box, and one of them puts the tip at the shoulder. An eigenvector has no sign, and
-# two sides of about equal length may swap. How many ways are there to lay a box on a box?
+# two sides of about equal length may swap. How many ways are there to lay a box on a box? The three sides can
+# come in 6 orders, and each can point 2 ways. As a matrix, a way has the *determinant* 1 if it is a turn, and
+# −1 if it mirrors.
 
 # %%
 orders, signs = permutations(range(3)), product([1.0, -1.0], repeat=3)
@@ -126,7 +137,8 @@ oe.show(
 # ## Offsets, on paper
 #
 # A box cannot bend. So now each point $a$ gets an *offset* $o(a)$ of its own, and pays two prices: for
-# staying away from B, and for moving differently from its neighbors $N(a)$.
+# staying away from B, and for moving differently from its *neighbors* $N(a)$, here the 6 nearest points of
+# its piece. As in lesson 09, the total is an *energy*. The second sum is the *stiffness*.
 #
 # $$E = \sum_a \operatorname{dist}^2(a + o(a),\, B) \;+\; \sum_a \sum_{a' \in N(a)} \|o(a) - o(a')\|^2$$
 #
@@ -137,8 +149,9 @@ oe.show(
 #
 # What does $o = (0, 0, 0)$ cost, and what does $(0, 4, 0)$? Find something cheaper. By symmetry $o_0 = o_2$.
 #
-# Setting the derivatives to zero gives *linear* equations. With a matrix $D$ that takes the difference along
-# each link, they are $(I + D^T\!D)\,o = \text{pull}$.
+# At the least energy, its derivative by each offset is 0. For $o_0$ that says $o_0 + (o_0 - o_1) = 0$, a
+# *linear* equation. Call (0, 4, 0) the *pull*, and let the matrix $D$ take the difference along each link.
+# Then the three equations are $(I + D^T\!D)\,o = \text{pull}$.
 
 # %%
 pull = torch.tensor([0.0, 4, 0])
@@ -153,18 +166,21 @@ for o in (0 * pull, pull, best):
 # ## Offsets, in a dozen lines
 #
 # The bump has spread to its neighbors. But once the points have moved, other points of B may be closest. So
-# take turns: find the closest points, solve, and again. Neither step can raise the energy. The matrix never
-# changes, so we invert it once. (It is nearly all zeros, and the library factors it as a sparse matrix.)
+# take turns: find the closest points, solve, and again, as ICP does. Neither step can raise the energy. The
+# matrix never changes, so we invert it once. (It is nearly all zeros, and the library saves time by storing
+# only the rest: a *sparse* matrix.)
 
 
 # %%
 def deform(points, pieces, target, target_pieces, iterations=10):
     """Points (A, 3), already in their boxes, moved onto a target (B, 3). Each stays within its piece."""
+    # Adding 1000 to the distance between different pieces keeps them from ever being nearest.
     apart = torch.cdist(points, points) + 1e3 * (pieces[:, None] != pieces)
     near = apart.topk(7, largest=False).indices[:, 1:]  # (A, 6): the nearest of all is the point itself
     identity = torch.eye(len(points)).double()
     links = identity[near].sum(1)  # (A, A): 1 where the column is a neighbor of the row
     links = links + links.T
+    # D'D has each point's number of links on its diagonal, and minus the links between two points elsewhere.
     solve = (identity + links.sum(1).diag() - links).inverse()  # the last two terms are D'D
 
     offsets = torch.zeros_like(points)
@@ -279,12 +295,14 @@ oe.show(*charts, height=220, text="error and coverage: " + ", ".join(trials))
 # ## Exercise
 #
 # We took the turn of the whole shape on trust. Its core is this: given pairs of points, both sets centred on
-# 0, which rotation `R` brings `a @ R` closest to `b`? Take the singular value decomposition
-# `U, S, Vh = torch.linalg.svd(a.T @ b)`. Then `U @ Vh` is the best fit, but it may be a mirror image. If its
-# determinant is −1, negate the column of `U` that has the least singular value, the last, and multiply again.
+# 0, which rotation `R` brings `a @ R` closest to `b`? The *singular value decomposition*,
+# `U, S, Vh = torch.linalg.svd(a.T @ b)`, writes a matrix as `U @ S.diag() @ Vh`: a turn, a stretch along the
+# axes by the *singular values* `S`, and another turn. Leave out the stretch, and `U @ Vh` is the best fit.
+# But either turn may also mirror, and so may the fit. If its determinant, `.det()`, is −1, negate the column
+# of `U` that has the least singular value, the last, and multiply again.
 #
-# On paper: `a.T @ b` is diagonal, with entries (5, 3, −1). What is the best fit, and what is the best
-# rotation?
+# On paper: `a.T @ b` is diagonal, with entries (5, 3, −1). Then `S` is (5, 3, 1), `Vh` is the identity, and
+# `U` is the identity with its last 1 made −1. What is the best fit, and what is the best rotation?
 
 
 # %%

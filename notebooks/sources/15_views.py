@@ -4,11 +4,11 @@
 # **A new shape comes with no labels. How can a network tell that this point is a wing tip, like that one?**
 #
 # It gives each point a *descriptor*: a vector that is alike for corresponding points, and different for
-# others. Matching is then a search for the nearest vector. The paper, following Huang et al. (2017), does not
-# feed its network geometry at all. It takes *photographs* of the point, since networks for images are good
-# already. You will place the cameras, train on lesson 14's pairs, and mend two more slips in the paper.
+# others. Matching is then a search for the nearest vector. Lesson 14's paper does not feed its network
+# geometry at all. It takes *photographs* of the point, since networks for images are good already. You will
+# place the cameras, train on lesson 14's pairs, and mend two more slips in the paper.
 #
-# You need lesson 14, and the renderer of lesson 13.
+# You need lesson 14, the cameras and trunk of lesson 13, and segmentation from lesson 08.
 
 
 # %%
@@ -57,8 +57,9 @@ for row in range(len(cloud)):
 
 # %% [markdown]
 # That leaves up to 75 directions, and neighbors among them see nearly the same. The paper keeps 3, by
-# **K-medoids**. It is k-means, except that each centre must be one of the members: the mean of two free
-# directions may point straight at the body.
+# **K-medoids**. Start with any K = 3 directions, the *medoids*. Group each direction with its nearest medoid,
+# make the most central member of each group its new medoid, and repeat. (The better-known *k-means* takes
+# each group's mean. But the mean of two free directions may point straight at the body.)
 #
 # Along each of the 3 stand cameras at 0.25, 0.5 and 0.75 of the shape's radius, for detail and for context.
 # And since nobody knows which way is up, each picture comes in 4 quarter turns. That makes **36 views**. The
@@ -110,9 +111,10 @@ viz.explore(point_views, point=viz.Pick((0.15, 0.0, 0.1), panel=0))
 # pooling** keeps each column's maximum: did *any* view see a sharp corner? Work it out, and check that
 # swapping two rows changes nothing. A linear map then makes 128 numbers of it.
 #
-# The paper's trunk is AlexNet, trained on ImageNet. To train in seconds, ours is a small CNN that starts from
-# nothing, with very few views. With so little to learn from, it also helps to centre the features and to fix
-# the vector's length.
+# The paper's trunk is AlexNet, a CNN that was trained on ImageNet, a set of a million photographs. To train
+# in seconds, ours is a small CNN that starts from nothing, with very few views. With so little to learn from,
+# it also helps to subtract the features' mean and to fix the vector's length. At length 1/√2, two vectors at
+# right angles are 1 apart.
 
 # %%
 from torch.nn.functional import normalize
@@ -169,8 +171,8 @@ viz.lines(distance, costs, xlabel="D", ylabel="loss", height=220)
 #
 # `train_descriptor` registers eight labelled airplanes with each other. In each step it draws 32 matching
 # pairs and 32 others, as the paper does. The second curve is how often a point's partner is nearer to it than
-# a random point is. Guessing gives one half. It starts well above that, because the library first fits the
-# linear map to the pairs in closed form; the steps then train the trunk as well.
+# a random point is. Guessing gives one half. It starts well above that, because the library first solves for
+# the linear map directly, with no training steps; the steps then train the trunk as well.
 
 # %%
 training, held_out = airplanes[:8], airplanes[8:]
@@ -215,7 +217,8 @@ viz.explore(nearness, point=viz.Pick((0.9, 0.2, 0.0), panel=0), descriptor=list(
 # but of the whole shape. For upright shapes, 12 cameras stand in a ring. For shapes in any pose there are 20
 # directions, in 4 turns each.
 #
-# **Second slip: the paper puts those cameras on the 20 vertices of an icosahedron.**
+# **Second slip: the paper puts those cameras on the 20 vertices of an icosahedron.** That is the solid of a
+# 20-sided die. Count its vertices. The strip below shows the ring of 12.
 
 # %%
 solid = trimesh.creation.icosahedron()
@@ -227,9 +230,10 @@ pictures(matching.shape_views(oe.shapes.make("chair"), rig=12, size=64), columns
 # %% [markdown]
 # So they belong at the centres of its faces. The pooled features become a *code*, from which one layer names
 # the class. The paper adds a **fusion layer**, which says whether two shapes are of one class, but does not
-# describe it. Ours reads $|a - b|$ and $a \cdot b$, entry by entry, so the order of the two cannot matter.
+# describe it. Ours reads `(a - b).abs()` and `a * b` of the two codes, so the order of the two cannot matter.
 #
-# Here is its verdict on every two of nine new shapes.
+# Here is its verdict on every two of nine new shapes. Look for three bright squares along the diagonal, one
+# for each class.
 
 # %%
 shapes = {name: [oe.shapes.make(name, seed) for seed in range(11)] for name in ("chair", "vase")}
@@ -258,8 +262,9 @@ viz.heatmap(same.round(decimals=1), rows=names, columns=names, caption=caption, 
 # its match only within the same part. These are *predicted* parts: the matcher never sees a true label. For
 # them we **switch to shipped weights**, those of `oe.segment`.
 #
-# We score by the built-in landmarks, such as the nose and the wing tips: how far is each match from the right
-# landmark, or from its mirror twin? Lesson 16 does this properly.
+# We score by *landmarks*, named points that every built-in airplane has, such as the nose and the wing tips:
+# how far is each match from the right landmark, or from its mirror twin? Lesson 16 does this properly. The
+# pictures are lesson 14's colour transfer: the same spot should have the same colour on all three.
 
 
 # %%
@@ -361,3 +366,6 @@ oe.exercises.views.check_better_medoids(better_medoids)
 # - Neighboring points are photographed again and again, and each is matched alone.
 #
 # Next, lesson 16 scores all this on real shapes, and mends those last two faults.
+#
+# If your instructor hands out the assignments, you are ready for number 6, on registration and contrastive
+# descriptors.

@@ -4,9 +4,9 @@
 # **Here is a point on one chair. Where is the same point on another, and how good is your answer?**
 #
 # An answer for every point is a *map*. Lesson 14 made maps from part labels, and lesson 15 learned from those
-# to describe a point by its views. Now you score maps, and fill in a table from a random guess upwards. The
-# paper ends by naming its own faults: its views are redundant, and they lose how the surface hangs together.
-# The last two rows mend those. Then you see which of its claims hold on real shapes.
+# to describe a point by its views. Now you score maps, and fill in a table from a random guess upwards. Their
+# paper, on correspondence, ends by naming its own faults: its views are redundant, and they lose how the
+# surface hangs together. The last two rows mend those. Then you see which of its claims hold on real shapes.
 #
 # You need lessons 14 and 15, and the U-Net of lesson 08.
 
@@ -63,7 +63,8 @@ for edge in (1, 10):
 #
 # - **Strict** is the mean error, as above.
 # - **Symmetric** forgives a left foot that is sent to a right foot: the error is to the nearest landmark of
-#   the same *group*. On a square table, nothing else would be fair.
+#   the same *group*, a set of look-alikes such as those two feet. On a square table, nothing else would be
+#   fair.
 # - **Coverage** is the share of the target that has a match nearby. You will see why we need it.
 #
 # The matchers read a `Surface`: 2,048 evenly spread points with normals, centred and scaled to one size.
@@ -101,9 +102,9 @@ assert table.loc["random vertex", "strict"] > 0.35
 # %% [markdown]
 # ## Rivals
 #
-# **PCA alignment** learns nothing. Lay the two shapes' principal axes on each other, in whichever of the 24
-# ways fits best, and take the nearest vertex. A method that cannot beat these few lines is not worth its
-# cost.
+# **PCA alignment** learns nothing. (PCA, *principal component analysis*, is the usual name for finding
+# principal axes.) Lay the two shapes' axes on each other, in whichever of lesson 14's 24 ways fits best, and
+# take the nearest vertex. A method that cannot beat these few lines is not worth its cost.
 
 # %%
 from octree_edu.matching.alignment import cube_turns, principal_axes
@@ -124,9 +125,11 @@ assert torch.equal(maps["PCA alignment"][0, 1], matching.pca_map(surfaces[0], su
 # The paper has two rivals of its own, and we build something like each.
 #
 # - **Part prior**, after van Kaick et al. Each point has hand-made numbers, such as thickness and distances
-#   along the surface. A small classifier names its part by them, and it goes to the most similar point.
-# - **ZoomOut** stands in for a method that the paper does not name. It matches the two surfaces' slowest
-#   vibrations, and then ever faster ones. It assumes that one shape is the other, bent but not stretched.
+#   along the surface. A small classifier guesses its part from them, and the point goes to the one that is
+#   most alike in numbers and part.
+# - **ZoomOut** stands in for a method that the paper does not name. A surface can vibrate like a drum, in
+#   patterns that bending does not change. It matches the two surfaces' slowest patterns, and then ever faster
+#   ones. So it assumes that one shape is the other, bent but not stretched: *isometric*.
 
 # %%
 PARTS = len(oe.parts("chair"))
@@ -147,7 +150,8 @@ add_row("ZoomOut", lambda i, j: matching.zoomout_map(spectra[i], spectra[j]))
 # Lesson 15 drew every point's views anew, though neighbors see nearly the same. An octree network shares that
 # work: one pass gives each point a vector. Ours reads the hand-made numbers, which no turn changes, and
 # learns from the same registered pairs as the views did. Its loss is a multiple-choice test: each point must
-# pick its partner out of *all* the points of the other shape.
+# pick its partner out of *all* the points of the other shape. That is a cross-entropy, the "matching" curve.
+# It also learns to name each point's part, and "parts" is its accuracy at that.
 
 # %%
 pairs = matching.training_pairs(training, points=1000, partners=2)
@@ -179,6 +183,7 @@ VIEW = {"eye": (1.0, -1.6, 0.8), "height": 300}
 
 def similarity(point, descriptor=learned, target=1):
     vertex = (vertices[0] - torch.tensor(point)).norm(dim=1).argmin()
+    # The dot product of two unit vectors is 1 if they are equal, and 0 at right angles.
     alike = descriptor[target] @ descriptor[0][owners[0][vertex]]  # (1024,): cosines
     dot = viz.draw(oe.Cloud(vertices[0][vertex, None]), "crimson", size=12)
     return oe.show(
@@ -208,8 +213,10 @@ viz.explore(similarity, point=viz.Pick((1.0, -1.0, -1.0), panel=0), descriptor=k
 # | **1** | 0.1 | 0.2 | 0.9 |
 # | **2** | 0.2 | 0.9 | 0.4 |
 #
-# *Sinkhorn's method* finds a soft answer, a **plan**. Turn costs into weights. Then scale each column to sum
-# to 1, then each row, and repeat. A crowded column gets scaled down, until those who can go elsewhere do.
+# *Sinkhorn's method* finds a soft answer, a **plan**: how much of each point goes to each other. Turn costs
+# into weights, large where the cost is low. Then scale each column to sum to 1, then each row, and repeat. A
+# crowded column gets scaled down, until those who can go elsewhere do. Watch the bright squares move from the
+# first column to the diagonal.
 
 # %%
 from octree_edu.matching.regularised import Weights, transport
@@ -236,7 +243,8 @@ oe.show(*charts, limits=(0, 1), height=220, text="each row alone, and after Sink
 #
 # These costs depend on the plan, and the plan on them, so we update the two in turn. Like closest points in
 # lesson 14, that finds only a nearby minimum. So it starts from several turns of the whole shape, and keeps
-# the result of least cost.
+# the result of least cost. This is the row "ours". In the bars, lower is better: compare it with "our
+# descriptor", which has the same vectors.
 
 
 # %%
@@ -256,7 +264,7 @@ viz.bars(table.index, table[["strict", "symmetric"]], ylabel="geodesic error", h
 # Landmarks test a map at a few points. To see all of it, paint the target by position, and give each source
 # vertex the colour of its match. A good map looks like the target's paint, stretched to fit.
 #
-# - Go through the methods. Speckle is a map that jumps; swapped red and blue sides are a mirror image.
+# - Go through the methods. Speckle is a map that jumps; red on the wrong side is a mirror image.
 # - Turn on stripes, which show small slips. Where does even the last row tear?
 # - Try the other source. Twelve chairs are few, and an unfamiliar design can go wrong as a whole.
 
@@ -374,7 +382,8 @@ oe.results("correspondence", "published")
 
 # %% [markdown]
 # Here is the same difference as we measured it: each rival's symmetric error, less that of the paper's
-# method. Above zero, the paper's method wins.
+# method. Above zero, the paper's method wins. One octopus, number 132, has landmarks that agree poorly with
+# the others', so that class is also shown without it.
 
 # %%
 by_class = correspondence.per_class(rows, "symmetric")
@@ -383,6 +392,9 @@ gains = (
     - by_class.loc["views + parts"]
 )
 gains.round(3)
+
+# %% [markdown]
+# Last, how well lesson 15's recognition does, what describing a shape costs, and the strict error by class.
 
 # %%
 print(correspondence.figures(rows).to_string())
@@ -401,8 +413,9 @@ correspondence.per_class(rows, "strict")
 # - **The faults that the paper names are real.** Describing the whole shape at once is over 60 times as fast,
 #   and with points that decide together it has under half the symmetric error.
 #
-# Our row has faults too. Some people are matched back to front, which is a proper turn. On tables and
-# octopuses the strict error is no better than chance, for any method: nothing says which leg is the first.
+# Our row has faults too. Some human shapes are matched back to front: that is a turn and no mirror image, so
+# the bending cost allows it. On tables and octopuses the strict error is hardly better than chance, for any
+# method: nothing says which leg is the first.
 #
 # ## Exercise
 #
@@ -427,7 +440,7 @@ oe.exercises.correspondence.check_symmetric_error(symmetric_error)
 #
 # - A map is scored by **geodesic error** over the root of the area. The symmetric form forgives mirror
 #   images, so it needs the **strict** form and **coverage** beside it.
-# - Try the baseline that learns nothing. On rigid shapes, **PCA alignment** is hard to beat.
+# - Try the baseline that learns nothing. On the real chairs, **PCA alignment** beats the paper's method.
 # - One pass of an octree network describes a **whole shape**. But a descriptor that sees left and right alike
 #   cannot choose between them.
 # - **Sinkhorn's method** makes points share the target. Keeping paths, and moving neighborhoods rigidly,
