@@ -32,8 +32,8 @@ def stepper(model: torch.nn.Module, loss: Callable[[], Tensor]) -> Callable[[], 
     return step
 
 
-def measure(depth: int, start: str) -> dict[str, Any]:
-    shapes = clouds(depth)
+def measure(depth: int, start: str, count: int = 8) -> dict[str, Any]:
+    shapes = clouds(depth, count)
     tree, theirs = our_tree(shapes, depth), ocnn_tree(shapes, depth)
     labels = tree.cell_labels()[tree.finest.occupied]  # ocnn gets these for free
     ours = oe.models.SegNet(PARTS, depth)
@@ -52,10 +52,11 @@ def measure(depth: int, start: str) -> dict[str, Any]:
         for name, occupied_only in ((method, False), (f"{method} occupied", True)):
             model = OcnnSegNet(ours, method, occupied_only)
             runners[name] = stepper(model, partial(their_loss, model))
-    ms = race(runners, rounds=7)
+    ms = race(runners, rounds=40 // count)
     best = min(ms[method] for method in CPU_METHODS)
     return {
         "depth": depth,
+        "shapes": count,
         "start": start,
         "nodes": tree.num_nodes,
         "ours": ms["ours"],
@@ -68,4 +69,5 @@ def measure(depth: int, start: str) -> dict[str, Any]:
 if __name__ == "__main__":
     torch.manual_seed(0)
     rows = [measure(depth, start) for depth in (5, 6) for start in ("ready", "from points")]
-    store("step", rows, ["ocnn"], data="8 built-in shapes", unit="ms", seed=0)
+    rows.append(measure(6, "ready", 32))
+    store("step", rows, ["ocnn"], data="built-in shapes", unit="ms", seed=0)

@@ -19,7 +19,7 @@ from . import tiles, winograd
 
 def _sweep_for(x: Tensor, weight: Tensor) -> Callable:
     """Winograd's transforms cost in proportion to the channels and save in proportion to their square."""
-    wide = min(weight.shape[1:]) >= 8 and max(weight.shape[1:]) >= 16
+    wide = min(weight.shape[1:]) >= 8
     # Its sums of differences lose too much in half precision and in a GPU's TF32.
     return winograd.sweep if wide and x.is_cpu and x.element_size() >= 4 else tiles.sweep
 

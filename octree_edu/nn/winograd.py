@@ -4,8 +4,8 @@ In 1D, two outputs of a 3-tap kernel w from four inputs d take 4 products, not 6
 ``y = OUTPUT @ ((INPUT @ d) * (KERNEL @ w))``. A family of siblings and its 4-wide block are exactly
 such a tile in every direction, so in 3D 64 products do the work of 216.
 
-With few channels those products would be too small to run well. Then the last axis is left out, and its
-4 input cells and 2 output cells count as more channels: 16 products, each with a larger matrix.
+With few channels those products would be too small to run well. Then the last axis is left out, and a *line*
+of 4 input cells along it counts as one row with more channels: 16 products, each with a larger matrix.
 """
 
 from functools import lru_cache, reduce
@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 from ..tree import Level
+from ..tree.level import number_rows
 
 INPUT = ((1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, 1, 0, -1))
 KERNEL = ((1, 0, 0), (0.5, 0.5, 0.5), (0.5, -0.5, 0.5), (0, 0, 1))
@@ -27,7 +28,7 @@ CHUNK = 256  # families at a time, so that their blocks stay in the cache
 GROUP = 8  # families that are transformed together, as one long vector
 NARROW = 32  # with fewer channels than this, the last axis is left out
 
-_known_reads: WeakKeyDictionary[Level, dict[int, list[Tensor]]] = WeakKeyDictionary()
+_known_chunks: WeakKeyDictionary[Level, dict[bool, list[tuple[Tensor | None, Tensor]]]] = WeakKeyDictionary()
 
 
 @lru_cache(maxsize=512)
@@ -36,8 +37,15 @@ def _bags(matrix: tuple, dim: int, groups: int, dtype: torch.dtype) -> tuple[Ten
     and the factors. Each row of the input and of the output is cut into ``groups`` vectors."""
     full = reduce(torch.kron, [torch.tensor(matrix, dtype=dtype)] * dim)
     row, group, column = full[:, None].expand(-1, groups, -1).nonzero().T
-    starts = torch.searchsorted(row * groups + group, torch.arange(len(full) * groups))
+    starts = torch.searchsorted(row * groups + group, torch.arange(len(full) * groups + 1))
     return (column * groups + group).int(), starts.int(), full[row, column]
+
+
+def _add_up(vectors: Tensor, reads: Tensor, starts: Tensor, factors: Tensor) -> Tensor:
+    """Result row i is the sum of ``factors[j] * vectors[reads[j]]`` from starts[i] to starts[i + 1]."""
+    return embedding_bag(
+        reads, vectors, starts, mode="sum", per_sample_weights=factors, include_last_offset=True
+    )
 
 
 def _transform(matrix: tuple, values: Tensor, dim: int, groups: int) -> Tensor:
@@ -46,10 +54,8 @@ def _transform(matrix: tuple, values: Tensor, dim: int, groups: int) -> Tensor:
     Nearly all of the full matrix is zero. ``embedding_bag`` adds up the few rows that count in one pass,
     three times as fast as a dense product or as additions axis by axis.
     """
-    reads, starts, factors = _bags(matrix, dim, groups, values.dtype)
     vectors = values.contiguous().view(len(values) * groups, -1)
-    sums = embedding_bag(reads, vectors, starts, mode="sum", per_sample_weights=factors)
-    return sums.view(-1, *values.shape[1:])
+    return _add_up(vectors, *_bags(matrix, dim, groups, values.dtype)).view(-1, *values.shape[1:])
 
 
 def _by_cell(families: Tensor) -> Tensor:
@@ -59,21 +65,42 @@ def _by_cell(families: Tensor) -> Tensor:
     return families.transpose(0, 1)
 
 
-def _reads(level: Level, axes: int) -> list[Tensor]:
-    """For each chunk of families, the rows that INPUT adds up: 2**axes for each cell of each block.
+def _lines(blocks: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """For consecutive families' blocks (F, 4**dim): the cells (L, 4) of a list of lines, and each block's
+    lines (F, 4**(dim - 1)) as places in that list; -1 for an empty one.
 
-    With them the gather and the transform are one pass. Row 0 is the zero row, put in front of the features.
+    Most lines run through one of these families, and are listed once for all the blocks that share them.
+    Reading a line takes no longer than reading a cell, so that saves most of the reads.
     """
-    known = _known_reads.setdefault(level, {})
-    if axes not in known:
-        blocks = (level.blocks + 1).unflatten(1, (4**axes, -1))  # (F, 4**axes, cells along the axis left out)
-        chunks = ceil(len(blocks) / (CHUNK * blocks.shape[2]))
-        size = GROUP * ceil(len(blocks) / chunks / GROUP)  # equal chunks: a small last one is slow
-        known[axes] = [
-            table.flatten().index_select(0, _bags(INPUT, axes, table[0].numel(), torch.float32)[0])
-            for table in map(_by_cell, blocks.split(size))
-        ]
-    return known[axes]
+    lines = blocks.view(-1, 4)
+    shared = blocks.unflatten(1, (4,) * dim)[:, *[slice(1, 3)] * (dim - 1)].reshape(-1, 4)
+    places = (lines[:, 1] - shared[0, 1]) >> 1  # each pair of rows is the middle of one shared line
+    outside = (places < 0) | (places >= len(shared))
+    extra = outside & (lines[:, 0] & lines[:, 1] & lines[:, 3] != -1)
+    places = torch.where(outside, number_rows(extra) + extra * len(shared), places)
+    return torch.cat([shared, lines[extra]]), places.view(len(blocks), -1)
+
+
+def _chunks(level: Level, narrow: bool) -> list[tuple[Tensor | None, Tensor]]:
+    """For each chunk of families: the rows of its lines, if narrow; and the rows or lines that INPUT adds up.
+
+    With those the gather and the transform are one pass. All count from 1, since zeros are put in front.
+    """
+    known = _known_chunks.setdefault(level, {})
+    if narrow not in known:
+        count = ceil(len(level.blocks) / (CHUNK * (4 if narrow else 1)))
+        size = GROUP * ceil(len(level.blocks) / count / GROUP)  # equal chunks: a small last one is slow
+        chunks = []
+        for blocks in level.blocks.split(size):
+            cells = None
+            if narrow:
+                lines, blocks = _lines(blocks, level.dim)
+                cells = pad(lines.view(-1) + 1, (4, 0))
+            table = _by_cell(blocks + 1)
+            order, _, _ = _bags(INPUT, level.dim - narrow, table.shape[1], torch.float32)
+            chunks.append((cells, table.flatten().index_select(0, order)))
+        known[narrow] = chunks
+    return known[narrow]
 
 
 def _widened(kernel: Tensor) -> Tensor:
@@ -108,10 +135,10 @@ def sweep(
         sums = source.new_zeros(4**axes, inputs, outputs)
 
     own = slice(0, 0)
-    for reads in _reads(level, axes):
+    for cells, reads in _chunks(level, narrow):
+        rows = padded if cells is None else padded.index_select(0, cells).view(-1, inputs)
         _, starts, factors = _bags(INPUT, axes, len(reads) // 8**axes, source.dtype)
-        blocks = embedding_bag(reads, padded, starts, mode="sum", per_sample_weights=factors)
-        blocks = blocks.view(4**axes, -1, inputs)  # (4**axes, F, inputs)
+        blocks = _add_up(rows, reads, starts, factors).view(4**axes, -1, inputs)  # (4**axes, F, inputs)
         own, groups = slice(own.stop, own.stop + blocks.shape[1]), blocks.shape[1] // GROUP
         if kernel is not None and convolved is not None:
             results = _transform(OUTPUT, blocks @ kernel, axes, groups)  # (2**axes, F, outputs)

@@ -61,7 +61,7 @@ def test_conv(dim, channels, depth, dtype):
 
 
 @DIMS
-@pytest.mark.parametrize("channels", [(5, 3), (12, 20), (128, 128)])
+@pytest.mark.parametrize("channels", [(5, 3), (8, 8), (12, 20), (128, 128)])
 def test_many_ragged_chunks(dim, channels, monkeypatch):
     monkeypatch.setattr(tiles, "CPU_CHUNK", 30_000)
     monkeypatch.setattr(winograd, "CHUNK", 20)
