@@ -68,28 +68,35 @@ class Jitter:
         return transformed(cloud, self.matrix(random, cloud.dim))
 
 
-def turned_patches(tree: AdaptiveOctree, matrix: np.ndarray) -> AdaptiveOctree:
-    """The patches under a symmetry of their cube: a matrix (dim, dim) that only swaps and flips axes.
+def turned_cells(
+    coords: np.ndarray, depths: np.ndarray | int, signals: np.ndarray, matrix: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cells (N, dim) of these depths and their planes (N, dim + 1), under a symmetry of the cube.
 
-    Cells go to cells, so nothing is fitted again.
+    That is a matrix (dim, dim) that only swaps and flips axes. Cells go to cells, so nothing is fitted again.
     """
-    turn = torch.from_numpy(matrix).float()
-    if not torch.equal(turn.round() @ turn.round().T, torch.eye(tree.dim)) or not turn.allclose(
-        turn.round(), atol=1e-6
-    ):
+    turn = matrix.round()
+    if abs(matrix - turn).max() > 1e-6 or (turn @ turn.T != np.eye(len(turn))).any():
         raise ValueError(f"Only quarter turns and mirrors keep a tree's cells, not {matrix.tolist()}.")
-    turn = turn.round()
+    new_coords, new_signals = np.empty_like(coords), signals.copy()
+    for axis, source in zip(*turn.nonzero(), strict=True):
+        flipped = turn[axis, source] < 0
+        new_coords[:, axis] = (1 << depths) - 1 - coords[:, source] if flipped else coords[:, source]
+        new_signals[:, axis] = -signals[:, source] if flipped else signals[:, source]
+    return new_coords, new_signals
+
+
+def turned_patches(tree: AdaptiveOctree, matrix: np.ndarray) -> AdaptiveOctree:
+    """The patches of a tree on the CPU, under a symmetry of their cube: see ``turned_cells``."""
     level, order = tree.levels[0], torch.arange(tree.batch_size)
     signals, thin = [], []
     for old in tree.levels:
+        turned = turned_cells(old.coords.numpy(), old.depth, tree.signal(old.depth).detach().numpy(), matrix)
+        coords, planes = map(torch.from_numpy, turned)
         if old.depth > 0:
-            coords = (((old.centers - 0.5) @ turn.T + 0.5) * 2**old.depth).long()
-            split, order = (
-                old.split[order],
-                (old.batch << tree.dim * old.depth | encode(coords, old.depth)).argsort(),
-            )
+            split = old.split[order]
+            order = (old.batch << tree.dim * old.depth | encode(coords, old.depth)).argsort()
             level = level.subdivide(split, old.occupied[order])
-        normals, displacements = tree.signal(old.depth)[order].split(tree.dim, dim=1)
-        signals.append(torch.cat([normals @ turn.T, displacements], dim=1))
+        signals.append(planes[order])
         thin.append(tree.thin(old.depth)[order])
     return AdaptiveOctree(level, tree.cubes, signals, (), thin)

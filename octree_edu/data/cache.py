@@ -6,7 +6,6 @@ processes can share the folder without locks: at worst, two of them do the same 
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 import os
 import re
@@ -14,22 +13,21 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from ..geometry import Cloud, Shape, cloud, eigen, nearest, normals, rays, scan, scanner, shape
+from ..geometry import Cloud, Shape, load, rays, scan
 from ..geometry.shape import face_labels, mesh_arrays
-from ..geometry.storage import cache_folder, load_arrays, save_arrays
+from ..geometry.storage import ABANDONED_SECONDS, cache_folder, load_arrays, save_arrays
 from ..tree import AdaptiveOctree
+from .fingerprints import code_fingerprint, file_digest, fingerprint
 
 DEFAULT_GIGABYTES = 5.0
 ENTRY = re.compile(r"[\w-]+-[0-9a-f]{40}\.npz")
-SCRATCH = re.compile(r"\.[0-9a-f]{32}\.npz")  # what a writer leaves behind if it is killed
+OLD_SCRATCH = re.compile(r"\.[0-9a-f]{32}\.npz")  # what release 0.2.0 left behind if it was killed
 _untrimmed: dict[Path, float] = {}  # bytes that this process has written to a folder since it trimmed it
 
 
@@ -65,14 +63,11 @@ def cached_scan(mesh: Shape, **settings: int) -> Cloud:
         return scan(mesh, **settings)
     call = inspect.signature(scan).bind(None, **settings)
     call.apply_defaults()
-    content = (
-        (mesh.points, mesh.labels) if isinstance(mesh, Cloud) else (mesh_arrays(mesh), face_labels(mesh))
-    )
 
     def compute() -> dict[str, torch.Tensor]:
         return {name: part.cpu() for name, part in vars(scan(mesh, **settings)).items() if part is not None}
 
-    arrays = cached("scan", (content, call.arguments, scanner_fingerprint()), compute)
+    arrays = cached("scan", (content_of(mesh), call.arguments, scanner_fingerprint()), compute)
     device = mesh.points.device if isinstance(mesh, Cloud) else "cpu"
     result = Cloud(torch.from_numpy(arrays["points"]).to(device), labels=arrays.get("labels"))
     result.normals = torch.from_numpy(arrays["normals"]).to(device)  # scaling them again could change a bit
@@ -81,48 +76,34 @@ def cached_scan(mesh: Shape, **settings: int) -> Cloud:
 
 def cached_patches(shape: Shape, depth: int) -> AdaptiveOctree:
     """Exactly ``AdaptiveOctree.from_shape(shape, depth)``, from disk after the first time."""
-    content = (shape.points, shape.normals) if isinstance(shape, Cloud) else mesh_arrays(shape)
-    key = (content, depth, builder_fingerprint())
+    key = (content_of(shape), depth, builder_fingerprint(AdaptiveOctree))
     return AdaptiveOctree.from_arrays(
         cached("patches", key, lambda: AdaptiveOctree.from_shape(shape, depth).to_arrays())
     )
 
 
-def fingerprint(key: object) -> str:
-    """40 hex digits for the content of arrays, tensors, numbers, text, None, and lists or dicts of these."""
-    if isinstance(key, torch.Tensor):
-        key = key.detach().cpu().numpy()
-    if isinstance(key, np.generic):
-        key = key.item()
-    if isinstance(key, np.ndarray) and not key.dtype.hasobject:
-        content = f"array {key.dtype.str} {key.shape} ".encode() + key.tobytes()
-    elif isinstance(key, Mapping):
-        content = f"dict {sorted(map(fingerprint, key.items()))}".encode()
-    elif isinstance(key, list | tuple):
-        content = f"list {list(map(fingerprint, key))}".encode()
-    elif key is None or isinstance(key, str | bytes | int | float):
-        content = repr(key).encode()
-    else:  # a path or an object's repr can stay the same while its content changes
-        raise ValueError(f"A {type(key).__name__} cannot be part of a cache key. Give its content instead.")
-    return hashlib.sha256(content).hexdigest()[:40]
+def content_of(shape: Shape | Path) -> object:
+    """All that a shape or a file holds, as part of a key."""
+    if isinstance(shape, Path):
+        return file_digest(shape)
+    return vars(shape) if isinstance(shape, Cloud) else (mesh_arrays(shape), face_labels(shape))
 
 
-@cache
+def read_unchanged(path: Path, digest: object, reader: Callable[[Path], Any] = load) -> Any:
+    """Read a file whose digest is in a key already. If it has changed since, that key would be a lie."""
+    shape = reader(path)
+    if file_digest(path) != digest:
+        raise ValueError(f"{path} has changed since its data set was opened. Open the set, or run, again.")
+    return shape
+
+
+def builder_fingerprint(*code: object) -> str:
+    """For the key of what this code makes from shapes: students edit it, and releases change it."""
+    return f"{code_fingerprint(*code)} {rays.HAS_EMBREE}"
+
+
 def scanner_fingerprint() -> str:
-    """The scanner's own source is part of the key: students edit it, and releases change it."""
-    modules = (cloud, eigen, nearest, normals, rays, scanner, shape)
-    return fingerprint([rays.HAS_EMBREE, *map(inspect.getsource, modules)])
-
-
-@cache
-def builder_fingerprint() -> str:
-    """The same for all that turns a mesh file into trees."""
-    readers = [f"geometry.{name}" for name in ("cube", "mesh_files", "polygons", "text")]
-    trees = "adaptive base features growth hausdorff keys level octree pieces planes surface"
-    modules = (
-        import_module(f"..{name}", __package__) for name in readers + [f"tree.{t}" for t in trees.split()]
-    )
-    return fingerprint([scanner_fingerprint(), *map(inspect.getsource, modules)])
+    return builder_fingerprint(scan)
 
 
 def cache_limit() -> float:
@@ -150,7 +131,10 @@ def _trim(folder: Path, limit: float) -> None:
             if ENTRY.fullmatch(name):
                 status = os.stat(os.path.join(folder, name))
                 entries.append((status.st_mtime, status.st_size, name))
-            elif SCRATCH.fullmatch(name) and (folder / name).stat().st_mtime < time.time() - 3600:
+            elif (
+                OLD_SCRATCH.fullmatch(name)
+                and (folder / name).stat().st_mtime < time.time() - ABANDONED_SECONDS
+            ):
                 (folder / name).unlink()
     total = 0
     for _, size, name in sorted(entries, reverse=True):

@@ -6,27 +6,25 @@ only by those symmetries of the cube that carry cells to cells. M counts a tree'
 
 from __future__ import annotations
 
-import hashlib
-import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from ..geometry import Cube, Shape, load, scan
-from ..geometry.shape import mesh_arrays
+from ..geometry import Cube, Shape, scan
 from ..tree import AdaptiveOctree, Level, Octree, encode
 from ..tree.level import FULL_DEPTH
 from ..tree.octree import scan_resolution
-from .augment import rotation, transformed
-from .cache import builder_fingerprint, cached, fingerprint
+from .augment import rotation, transformed, turned_cells
+from .cache import builder_fingerprint, cached, content_of, read_unchanged
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
+
+QUARTER_TURNS = [rotation(np.array([0, 0, 1]), quarters * np.pi / 2).round() for quarters in range(4)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +60,12 @@ class Packed:
 
         That is the tree of the turned shape, but for the sign of a thin plate's normal, which means nothing.
         """
-        depths, x, y, z = self.cells.T.astype(np.int32)
-        last = 2**depths - 1
-        nx, ny, nz, displacement = self.signals.T
-        if mirror:
-            x, nx = last - x, -nx
-        for _ in range(quarters % 4):
-            x, y, nx, ny = last - y, x, -ny, nx
-        cells = np.stack([depths, x, y, z], 1).astype(self.cells.dtype)
-        return Packed(self.depth, self.adaptive, cells, np.stack([nx, ny, nz, displacement], 1))
+        if quarters % 4 == 0 and not mirror:
+            return self
+        matrix = QUARTER_TURNS[quarters % 4] * [-1 if mirror else 1, 1, 1]
+        cells = self.cells.copy()
+        cells[:, 1:], signals = turned_cells(cells[:, 1:], cells[:, 0].astype(np.int32), self.signals, matrix)
+        return Packed(self.depth, self.adaptive, cells, signals)
 
     @classmethod
     def batch(cls, trees: Sequence[Packed]) -> Octree | AdaptiveOctree:
@@ -111,16 +106,31 @@ def pack(shape: Shape, depth: int, turns: Sequence[int]) -> list[Packed]:
     return [Packed.of(kind.from_shape(seen, depth)) for seen in clouds for kind in (Octree, AdaptiveOctree)]
 
 
+def pack_exactly(mesh: Trimesh, depth: int, _: Sequence[int]) -> list[Packed]:
+    """The two trees of the mesh as it stands, for the cost table.
+
+    Measured against a scan and not the triangles, fewer cells split: that flatters the adaptive encoder.
+    """
+    return [Packed.of(kind.from_shape(mesh, depth)) for kind in (Octree, AdaptiveOctree)]
+
+
 def cached_packs(
-    shapes: Sequence[Path | Trimesh], depth: int, turns: Sequence[int] = (0,)
+    shapes: Sequence[Path | Trimesh], depth: int, turns: Sequence[int] = (0,), packer: Callable = pack
 ) -> list[list[Packed]]:
-    """``pack`` for each file or mesh, as one entry of the cache. A file is read only if that is missing."""
+    """``pack``, or another packer like it, for each file or mesh, as one entry of the cache.
+
+    A file is parsed only if that entry is missing.
+    """
+    contents = list(map(content_of, shapes))
 
     def compute() -> dict[str, np.ndarray]:
-        loaded = (load(shape) if isinstance(shape, Path) else shape for shape in shapes)
-        return to_arrays([tree for shape in loaded for tree in pack(shape, depth, turns)])
+        loaded = (
+            read_unchanged(shape, content) if isinstance(shape, Path) else shape
+            for shape, content in zip(shapes, contents, strict=True)
+        )
+        return to_arrays([tree for shape in loaded for tree in packer(shape, depth, turns)])
 
-    key = list(map(_content, shapes)), depth, tuple(turns), _code()
+    key = contents, depth, tuple(turns), builder_fingerprint(packer, Packed)
     trees = from_arrays(cached("packed", key, compute), depth)
     each = 2 * len(turns)
     return [trees[start : start + each] for start in range(0, len(trees), each)]
@@ -139,16 +149,3 @@ def from_arrays(arrays: Mapping[str, np.ndarray], depth: int) -> list[Packed]:
     """The trees that gave ``to_arrays``. The adaptive ones are those that list their root."""
     parts = zip(*(np.split(arrays[name], arrays["ends"][:-1]) for name in ("cells", "signals")), strict=True)
     return [Packed(depth, not cells[:, 0].all(), cells, signals) for cells, signals in parts]
-
-
-def _content(shape: Path | Trimesh) -> object:
-    if isinstance(shape, Path):
-        return hashlib.sha256(shape.read_bytes()).digest()
-    return mesh_arrays(shape)
-
-
-@cache
-def _code() -> str:
-    """The source of all that lies between a file and its packed trees."""
-    parts: list[Any] = [rotation, transformed, Packed.of, pack]
-    return fingerprint([builder_fingerprint(), *map(inspect.getsource, parts)])

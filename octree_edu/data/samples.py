@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,13 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Cloud, load, render
-from ..geometry.partial import partial_scan
-from ..geometry.pictures import framed
-from ..tree import AdaptiveOctree
+from ..geometry import Cloud, load
+from ..tree import AdaptiveOctree, Octree
 from . import forms
 from .augment import random_rotation
-from .cache import builder_fingerprint, cached, fingerprint
+from .cache import builder_fingerprint, cached, read_unchanged
+from .fingerprints import file_digest, fingerprint
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -56,8 +54,15 @@ class Sample:
 
     @classmethod
     def of_file(cls, path: Path, category: str = "", depth: int = 6, reader: Callable = load) -> Sample:
-        content = fingerprint([hashlib.sha256(path.read_bytes()).digest(), inspect.getsource(reader)])
-        return cls(category, content, partial(reader, path), depth)
+        digest = file_digest(path)
+        content = fingerprint([digest, inspect.getsource(reader)])
+        return cls(category, content, partial(read_unchanged, path, digest, reader), depth)
+
+    @cached_property
+    def identity(self) -> str:
+        """What a checkpoint or a table's row knows it by. Where its files lie is no part of that."""
+        pictures = sorted(self.renderings.glob("[!.]*")) if self.renderings else []
+        return fingerprint([self.category, self.content, self.depth, *map(file_digest, pictures)])
 
     def tilted(self) -> Sample:
         """The same shape, turned at random."""
@@ -65,7 +70,7 @@ class Sample:
 
     @property
     def mesh(self) -> Trimesh:
-        return _mesh_of(self)
+        return _mesh_of(self, builder_fingerprint(forms.normalized, *_functions(self.make)))
 
     @property
     def seed(self) -> int:
@@ -73,12 +78,12 @@ class Sample:
 
     @property
     def patches(self) -> AdaptiveOctree:
-        return AdaptiveOctree.from_arrays(self._form(forms.patches, self.depth))
+        return self._form(forms.patches, self.depth, finish=AdaptiveOctree.from_arrays)
 
     @property
     def uniform(self) -> AdaptiveOctree:
         """The uniform tree, with a plane in each finest cell."""
-        return AdaptiveOctree.from_arrays(self._form(forms.uniform, self.depth))
+        return self._form(forms.uniform, self.depth, finish=AdaptiveOctree.from_arrays)
 
     def points(self, count: int = forms.POINTS, seed: int = 0) -> Tensor:
         """(count, 3), even by area on the visible surface."""
@@ -96,33 +101,50 @@ class Sample:
 
     @property
     def scan_patches(self) -> AdaptiveOctree:
-        return AdaptiveOctree.from_arrays(self._form(forms.scan_patches, self.depth, self.seed))
+        return self._form(forms.scan_patches, self.depth, self.seed, finish=AdaptiveOctree.from_arrays)
+
+    @property
+    def scan_cells(self) -> Octree:
+        """The uniform tree of the scan."""
+        return self._form(forms.scan, self.depth, self.seed, finish=self._cells)
+
+    def _cells(self, scan: forms.Arrays) -> Octree:
+        return Octree.from_shape(Cloud(**scan), self.depth, forms.BOUNDS)
 
     def views(self, size: int = 64) -> tuple[Tensor, Tensor]:
         """RGBA pictures (24, 4, size, size), uint8, and each camera's azimuth and elevation (24, 2)."""
         found = self._form(forms.views, size, self.seed)
         return torch.from_numpy(found["pictures"]), torch.from_numpy(found["angles"])
 
-    @property
-    def views_fingerprint(self) -> str:
-        """For the key of anything that is computed from the views."""
-        return _code(forms.views)
-
     @cached_property
-    def _kept(self) -> dict[Any, forms.Arrays]:
+    def _kept(self) -> dict[Any, Any]:
         return {}
 
-    def remembered(self, name: str, key: tuple, compute: Callable[[], forms.Arrays]) -> forms.Arrays:
-        """Arrays made from this shape: from memory, or else from the cache, or else from ``compute``."""
-        if (name, key) in self._kept:
-            return self._kept[name, key]
-        arrays = cached(name, (self.content, key), compute)
-        if self.keep:
-            self._kept[name, key] = arrays
-        return arrays
+    def remembered(self, form: Callable[..., forms.Arrays], *settings: int) -> forms.Arrays:
+        """``form(self, *settings)``: from memory, or else from the cache, or else computed."""
+        return self._remembered(form, settings, lambda: self, dict)
 
-    def _form(self, form: Callable[..., forms.Arrays], *settings: int) -> forms.Arrays:
-        return self.remembered(form.__name__, (settings, _code(form)), lambda: form(self.mesh, *settings))
+    def _form(self, form: Callable[..., forms.Arrays], *settings: int, finish: Callable = dict) -> Any:
+        return self._remembered(form, settings, lambda: self.mesh, finish)
+
+    def _remembered(self, form: Callable, settings: tuple, source: Callable, finish: Callable) -> Any:
+        """The cache holds the form's arrays, and memory holds what ``finish`` makes of them."""
+        name = form, settings, finish.__name__
+        if name in self._kept:
+            return self._kept[name]
+        key = self.content, settings, builder_fingerprint(form, Sample, *_functions(self.make))
+        found = finish(cached(form.__name__, key, lambda: form(source(), *settings)))
+        if self.keep:
+            self._kept[name] = found
+        return found
+
+
+def _functions(make: Callable) -> list[Callable]:
+    """The code that makes a mesh, without the arguments that say which mesh."""
+    if not isinstance(make, partial):
+        return [make]
+    inner = [each.make if isinstance(each, Sample) else each for each in (make.func, *make.args)]
+    return [function for each in inner if callable(each) for function in _functions(each)]
 
 
 def _tilted(sample: Sample) -> Trimesh:
@@ -132,21 +154,10 @@ def _tilted(sample: Sample) -> Trimesh:
 
 
 @lru_cache(maxsize=1)  # a shape's forms are mostly made one after the other
-def _mesh_of(sample: Sample) -> Trimesh:
+def _mesh_of(sample: Sample, code: str) -> Trimesh:
     return forms.normalized(sample.make())
 
 
 @cache
 def _folder_source(folder: Path) -> str:
     return fingerprint([path.read_bytes() for path in sorted(folder.glob("*.py"))])
-
-
-@cache
-def _code(form: Callable) -> str:
-    """The source of all that lies between a file and one of its forms."""
-    parts: list[Any] = [
-        forms,
-        partial_scan,
-        *([inspect.getmodule(render), framed] if form is forms.views else []),
-    ]
-    return fingerprint([builder_fingerprint(), *map(inspect.getsource, parts)])

@@ -3,9 +3,10 @@
 from importlib import import_module
 from types import ModuleType
 
+from .records import read_rows
 from .tables import TABLES, report, reproduce, results
 
-__all__ = ["report", "reproduce", "results"]
+__all__ = ["read_rows", "report", "reproduce", "results"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -50,12 +50,6 @@ class ClassSet:
     folder: Folder = None
     categories: Sequence[str] | None = None
 
-    def __post_init__(self) -> None:
-        if self.preset == "quick" and self.folder is not None:
-            raise ValueError(
-                f'The quick preset uses built-in shapes. To read {self.folder}, choose "laptop".'
-            )
-
     @cached_property
     def root(self) -> Path:
         """Where a folder holds both sets, "paper" takes ModelNet40 and "laptop" ModelNet10."""

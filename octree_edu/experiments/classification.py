@@ -1,6 +1,5 @@
 """The classification table: dense voxels, a uniform octree and an adaptive one, under the same head."""
 
-import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,10 +17,10 @@ from ..data.folders import Folder
 from ..data.packed import Packed
 from ..models import EncoderClassifier, ResidualEncoder
 from ..training import fit
-from ..training.identity import identity
-from ..training.team import is_writer
+from ..training.identity import Known, identity
+from ..training.progress import Stopwatch
 from .class_sets import ClassSet, checked_depths
-from .common import Stopwatch, chosen, overlaps, seeded
+from .common import chosen, overlaps, seeded
 from .cost_cell import ADAPTIVE, ENCODERS
 from .records import Records, Rows
 
@@ -101,8 +100,6 @@ def measure(
     """
     collection = ClassSet(preset, data, categories)
     budget = PRESETS[preset] if steps is None else replace(PRESETS[preset], steps=steps)
-    if budget.steps < 1 or seed < 0:
-        raise ValueError(f"steps start at 1, and seed at 0; got {steps=}, {seed=}.")
     if split not in ("test", "validation"):
         raise ValueError(f"The splits are test and validation, not {split!r}.")
     methods, depths = chosen(methods, METHODS, "method"), checked_depths(depths, budget.depths)
@@ -112,16 +109,11 @@ def measure(
         train, test = examples(collection, depth, budget.views.turns, split)
         content = identity((train, test, collection.classes))
         for method in methods:
-            own = [
-                [(pack[method in (ADAPTIVE, OURS) :: 2], label) for pack, label in part]
-                for part in (train, test)
-            ]
+            own = [own_trees(part, method) for part in (train, test)]
             job = partial(_job, method, own[0], own[1], collection.classes, budget, seed)
             found = records.measured(f"depth-{depth}-{seed}", (method, content, budget, seed), job)
             rows += found
-            if is_writer() and records.folder is not None:
-                accuracy = summary(DataFrame(found))["accuracy"].item()
-                print(f"depth {depth}, {method}: accuracy {accuracy}", file=sys.stderr, flush=True)
+            records.say(f"depth {depth}, {method}: accuracy {summary(DataFrame(found))['accuracy'].item()}")
     held = "test shapes" if split == "test" else "more held out from them"
     return rows, (
         f"Measured with the {preset} preset on {collection}: {len(collection.classes)} classes, "
@@ -145,6 +137,11 @@ def examples(
         test = [packs[len(packs) * 4 // 5 :] for packs in train]
         train = [packs[: len(packs) * 4 // 5] for packs in train]
     return _labelled(train), _labelled(test)
+
+
+def own_trees(packs: Sequence[Example], method: str) -> list[Example]:
+    """Of what ``pack`` gives, the trees that a method reads: the adaptive or the uniform ones."""
+    return [(pack[method in (ADAPTIVE, OURS) :: 2], label) for pack, label in packs]
 
 
 def _labelled(by_class: Sequence[Sequence[Sequence[Packed]]]) -> list[Example]:
@@ -189,7 +186,7 @@ def _train(model: Any, train: list[Example], budget: Budget, seed: int, file: Pa
         train = [own[index % len(own)] for own in by_class for index in range(most)]
     fit(
         model,
-        train,
+        Known(train, str(file and file.name)),
         budget.steps,
         batch_size=budget.batch_size,
         augment=budget.views,

@@ -1,6 +1,5 @@
-"""What every table needs: the rows that were asked for, seeded networks, overlaps and a clock."""
+"""What every table needs: the rows that were asked for, seeded networks and overlaps."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -30,17 +29,3 @@ def overlaps(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """Each pair's intersection over union (A, B), for rows (A, cells) and (B, cells) of zeros and ones."""
     both = a @ b.T
     return both / (a.sum(1, keepdim=True) + b.sum(1) - both)
-
-
-class Stopwatch:
-    """Starts when it is made."""
-
-    def __init__(self) -> None:
-        self.wall, self.cpu = time.perf_counter(), time.process_time()
-
-    def read(self) -> dict[str, float]:
-        """A row's two columns of cost."""
-        return {
-            "seconds": round(time.perf_counter() - self.wall, 1),
-            "CPU seconds": round(time.process_time() - self.cpu, 1),
-        }

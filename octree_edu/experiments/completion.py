@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ..data.forms import BOUNDS
 from ..data.samples import Sample
 from ..models import Autoencoder, Completer
 from ..tree import AdaptiveOctree, Octree
@@ -38,7 +37,7 @@ def scan_patches(sample: Sample, *_: object) -> AdaptiveOctree:
 
 
 def scan_cells(sample: Sample, *_: object) -> Octree:
-    return Octree.from_shape(sample.scan, sample.depth, BOUNDS)
+    return sample.scan_cells
 
 
 def _scans(shapes: ShapeSet, budget: Budget) -> Iterator[Answer]:

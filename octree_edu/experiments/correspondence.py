@@ -1,6 +1,5 @@
 """The correspondence table: every method maps each held-out shape to each other one of its class."""
 
-import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,8 +19,8 @@ from ..data.landmarks import DOUBTFUL
 from ..matching import Surface
 from ..matching.view_settings import VIEW_SETTINGS
 from ..training.identity import identity
-from ..training.team import is_writer
-from .common import Stopwatch, chosen
+from ..training.progress import Stopwatch
+from .common import chosen
 from .correspondence_methods import METHODS, OURS, PAPER, Budget, Matcher, Trained, describing_seconds
 from .landmark_sets import LandmarkSet, Marked
 from .records import Records, Rows
@@ -121,8 +120,6 @@ def measure(
     meshes: for "paper", the ShapeNetCore folder, if it is not in ``data``.
     """
     shapes, budget = LandmarkSet(preset, data, split, meshes), PRESETS[preset]
-    if (steps is not None and steps < 1) or seed < 0:
-        raise ValueError(f"steps start at 1, and seed at 0; got {steps=}, {seed=}.")
     if steps is not None:
         networks = {
             name: replace(getattr(budget.views, name), steps=steps) for name in ("descriptor", "recognition")
@@ -130,7 +127,7 @@ def measure(
         budget = replace(budget, steps=steps, views=replace(budget.views, **networks))
     methods, trained_on = chosen(methods, METHODS, "method"), shapes.classes()
     exams = [Exam(name, shapes.test(name)) for name in chosen(categories, list(trained_on), "class")]
-    trained = Trained(shapes, budget, seed, records.folder)
+    trained = Trained(shapes, budget, seed, records)
     contents = {exam.name: identity(exam.shapes) for exam in exams}
 
     def job(method: str, exam: Exam, _: Path | None) -> Rows:
@@ -158,9 +155,8 @@ def measure(
         for exam in exams:
             key = method, trained.content, contents[exam.name]
             rows += (found := records.measured(f"{exam.name}-{seed}", key, partial(job, method, exam)))
-            if is_writer() and records.folder is not None:
-                errors = f"strict {found[0]['strict']:.3f}, symmetric {found[0]['symmetric']:.3f}"
-                print(f"{exam.name}, {method}: {errors}", file=sys.stderr, flush=True)
+            errors = f"strict {found[0]['strict']:.3f}, symmetric {found[0]['symmetric']:.3f}"
+            records.say(f"{exam.name}, {method}: {errors}")
     if PAPER in methods and len(trained.meshes) > 1:
         rows += records.measured("recognition", (trained.content, contents), recognition)
     if PAPER in methods and OURS in methods:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,6 +20,7 @@ from ..training import fit
 from ..training.identity import identity
 from .common import seeded
 from .landmark_sets import LandmarkSet
+from .records import Records
 
 RANDOM, PCA, PRIOR, ZOOMOUT = "random vertex", "PCA alignment", "part prior", "ZoomOut"
 UNTRAINED, VIEWS, PAPER = "untrained views", "trained views", "views + parts"
@@ -43,10 +43,10 @@ class Budget:
 
 
 class Trained:
-    """All that is learned from one set's training shapes. folder: where long runs keep their checkpoints."""
+    """All that is learned from one set's training shapes. records: where long runs keep their checkpoints."""
 
-    def __init__(self, shapes: LandmarkSet, budget: Budget, seed: int, folder: Path | None) -> None:
-        self.shapes, self.budget, self.seed, self.folder = shapes, budget, seed, folder
+    def __init__(self, shapes: LandmarkSet, budget: Budget, seed: int, records: Records | None) -> None:
+        self.shapes, self.budget, self.seed, self.records = shapes, budget, seed, records
         self.meshes = {name: shapes.train(name) for name in dict.fromkeys(shapes.classes().values())}
         self.content = identity((self.meshes, budget, seed))
         self.prior, self.whole, self.surfaces = cache(self._prior), cache(self._whole), cache(self._surfaces)
@@ -117,9 +117,9 @@ class Trained:
         return network
 
     def _options(self, name: str) -> dict[str, Any]:
-        if self.folder is None or not self.budget.checkpoints:
+        if self.records is None or self.records.folder is None or not self.budget.checkpoints:
             return {"seed": self.seed, "progress": False}
-        return {"seed": self.seed, "checkpoint": self.folder / f"{name}-{self.content[:12]}.safetensors"}
+        return {"seed": self.seed, "checkpoint": self.records.file(name, self.content, ".checkpoint")}
 
 
 def _fastest(network: Any) -> Any:

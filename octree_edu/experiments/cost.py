@@ -1,8 +1,6 @@
 """The cost table: nodes, time and memory of one training step, for three encoders at each depth."""
 
-import inspect
 import os
-import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,15 +12,10 @@ import numpy as np
 import psutil
 import torch
 from pandas import DataFrame
-from trimesh import Trimesh
 
-from ..data.cache import builder_fingerprint, cached
 from ..data.folders import Folder
-from ..data.packed import Packed, from_arrays, to_arrays
-from ..geometry import load
-from ..geometry.shape import mesh_arrays
-from ..tree import AdaptiveOctree, Octree
-from .class_sets import ClassSet, checked_depths
+from ..data.packed import Packed, cached_packs, pack_exactly
+from .class_sets import ClassSet, Source, checked_depths
 from .common import chosen
 from .cost_cell import ADAPTIVE, DENSE, ENCODERS, UNIFORM, Bench
 from .hardware import describe
@@ -48,7 +41,7 @@ class Budget:
     gigabytes: float
 
 
-# 32 is the batch size of the papers.
+# 32 is the batch size of the 2018 release.
 PRESETS = {"quick": Budget(1, 4, 4), "laptop": Budget(1, 32, 10), "paper": Budget(4, 32, inf)}
 
 
@@ -67,8 +60,6 @@ def measure(
     """
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ValueError("Processes would slow each other down. Measure the cost table without torchrun.")
-    if seed < 0:
-        raise ValueError(f"The seed starts at 0; got {seed}.")
     budget, collection = PRESETS[preset], ClassSet(preset, data, categories)
     methods, depths = chosen(methods, METHODS, "method"), checked_depths(depths, DEPTHS)
     sample = drawn(collection, budget.batches * budget.batch_size, seed)
@@ -76,13 +67,12 @@ def measure(
     rows: Rows = []
     with Bench() as bench:
         for depth in depths:
-            packs = [trees_of(mesh, depth) for mesh in sample]
+            packs = [cached_packs([source], depth, packer=pack_exactly)[0] for source in sample]
             for method in methods:
                 trees = [pack[method == ADAPTIVE] for pack in packs]
                 rows.append(row := _cell(method, trees, budget, records, bench) | {"seed": seed})
-                if records.folder is not None:
-                    outcome = row["note"] or f"{row['ms']:,.0f} ms, {row['MB']:,} MB"
-                    print(f"depth {depth}, {method}: {outcome}", file=sys.stderr, flush=True)
+                outcome = row["note"] or f"{row['ms']:,.0f} ms, {row['MB']:,} MB"
+                records.say(f"depth {depth}, {method}: {outcome}")
     return rows, (
         f"Measured with the {preset} preset on {collection}: {len(sample)} training shapes, in batches of "
         f"{budget.batch_size}. A step is forward, backward and AdamW on trees that are ready but for their "
@@ -90,28 +80,13 @@ def measure(
     )
 
 
-def drawn(collection: ClassSet, count: int, seed: int) -> list[Any]:
+def drawn(collection: ClassSet, count: int, seed: int) -> list[Source]:
     """Training shapes at random, from one class after the other."""
     random, names = np.random.default_rng(seed), collection.classes[:count]
     pools = [collection.sources(name, "train") for name in names]
     orders = [random.permutation(len(pool)) for pool in pools]
     places = (divmod(index, len(names)) for index in range(count))
-    sources = [pools[label][orders[label][turn % len(pools[label])]] for turn, label in places]
-    return [load(source) if isinstance(source, Path) else source for source in sources]
-
-
-def trees_of(mesh: Trimesh, depth: int) -> list[Packed]:
-    """The uniform and the adaptive tree, cached.
-
-    Not by ``pack``: measured against a scan and not the triangles, fewer cells split, which would flatter
-    the adaptive encoder.
-    """
-
-    def compute() -> dict[str, np.ndarray]:
-        return to_arrays([Packed.of(kind.from_shape(mesh, depth)) for kind in (Octree, AdaptiveOctree)])
-
-    key = mesh_arrays(mesh), depth, builder_fingerprint(), inspect.getsource(Packed.of)
-    return from_arrays(cached("packed", key, compute), depth)
+    return [pools[label][orders[label][turn % len(pools[label])]] for turn, label in places]
 
 
 def free_bytes() -> float:

@@ -77,12 +77,6 @@ class LandmarkSet:
             raise ValueError(
                 f"The {self.preset} preset's split is {' or '.join(splits)}, not {self.split!r}."
             )
-        if self.preset == "quick" and self.folder is not None:
-            raise ValueError(
-                f'The quick preset uses built-in shapes. To read {self.folder}, choose "laptop".'
-            )
-        if self.preset != "paper" and self.meshes is not None:
-            raise ValueError("meshes is for ShapeNetPart. Leave it out, or choose the paper preset.")
 
     def classes(self) -> dict[str, str]:
         """The classes that are scored, and for each the class that it is trained on."""

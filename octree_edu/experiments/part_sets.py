@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..data import princeton, shapenet_part, shapes
+from ..data.fingerprints import file_digest
+from ..data.folders import Folder
+from ..data.shapenet_core import mesh_file
 from ..geometry import Cloud, Shape, sample_surface
+from ..training.identity import identity
 
-Folder = str | Path | None
 SCORED_POINTS = 10_000  # on a mesh, spread by area
 
 
@@ -17,6 +19,19 @@ class Category:
     parts: int
     train: Sequence[Shape]
     test: Sequence[Shape]
+
+    def content(self) -> str:
+        """A fingerprint of it all."""
+        return identity([self.name, self.parts, _content(self.train), _content(self.test)])
+
+
+def _content(examples: Sequence[Shape]) -> object:
+    """ShapeNetPart is known by its files' bytes: to parse and scan thousands of shapes would take long."""
+    if not isinstance(examples, shapenet_part.Shapes):
+        return examples
+    files = [*examples.paths, *(shapenet_part._labels_file(p) for p in examples.paths if p.suffix == ".pts")]
+    meshes = [mesh_file(examples.meshes / path.stem) for path in examples.paths] if examples.meshes else []
+    return [file and file_digest(file) for file in (*files, *meshes)]
 
 
 def scored(examples: Sequence[Shape]) -> Iterator[tuple[Shape, Cloud]]:
@@ -44,12 +59,6 @@ class PartSet:
             raise ValueError(
                 f"The {self.preset} preset's splits are {' and '.join(splits)}, not {self.split!r}."
             )
-        if self.preset == "quick" and self.folder is not None:
-            raise ValueError(
-                f'The quick preset uses built-in shapes. To read {self.folder}, choose "laptop".'
-            )
-        if self.preset != "paper" and self.meshes is not None:
-            raise ValueError("meshes is for ShapeNetPart. Leave it out, or choose the paper preset.")
 
     def classes(self) -> list[str]:
         if self.preset == "quick":

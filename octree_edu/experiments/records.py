@@ -1,47 +1,54 @@
 """Measured rows on disk. Each job has a file, named by all that it depends on, so none is ever stale."""
 
 import json
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pandas import DataFrame
 
+from ..data.fingerprints import code_fingerprint, fingerprint
 from ..geometry.storage import FORMAT_VERSION, check_format, replacing
+from ..training.checkpoints import keep_weights, time_spent
 from ..training.identity import identity
 from ..training.team import is_writer
 from .hardware import describe
 
 Rows = list[dict[str, Any]]
-NO_EFFECT = ("cli.py", "doctor.py", "exercises", "viz")
+NO_EFFECT = ("cli.py", "doctor.py", "exercises", "pretrained", "viz")
 
 
-@cache
-def _code() -> str:
-    """The package's source is part of every name: who edits a layer or a loss must not get the old row."""
+def _source() -> str:
     package = Path(__file__).parents[1]
     files = (path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in NO_EFFECT)
-    return identity([path.read_bytes() for path in sorted(files)])
+    # In a checkout, an editor may keep hidden files and broken links beside the code.
+    return fingerprint([path.read_bytes() for path in sorted(files) if path.stem.isidentifier()])
 
 
-def write_rows(path: Path, rows: Rows, about: str = "") -> None:
+def write_rows(path: Path, rows: Rows, about: str = "", **notes: str) -> None:
     """JSON, with each row on a line."""
     lines = ",\n".join(map(json.dumps, rows))
-    head = json.dumps({"kind": "results", "version": FORMAT_VERSION, "about": about})
+    head = json.dumps({"kind": "results", "version": FORMAT_VERSION, "about": about, **notes})
     with replacing(path) as scratch:
         scratch.write_text(f'{head[:-1]}, "rows": [\n{lines}\n]}}\n', encoding="utf-8")
 
 
 def _read(path: Path) -> dict[str, Any]:
+    damaged = ValueError(f"{path} is damaged. Delete it to measure its rows again.")
     try:
         stored = json.loads(path.read_bytes())
-        kind, version = stored["kind"], stored["version"]
+        kind, version = stored["kind"], int(stored["version"])
     except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{path} is damaged. Delete it to measure its rows again.") from error
+        raise damaged from error
     check_format(path, "results", kind, version)
+    if "about" not in stored or not isinstance(stored.get("rows"), list):
+        raise damaged
     return stored
 
 
@@ -51,37 +58,89 @@ def _frame(rows: Rows, about: str) -> DataFrame:
     return frame
 
 
-def read_rows(path: Path) -> DataFrame:
-    stored = _read(path)
+def read_rows(path: str | Path) -> DataFrame:
+    """The rows of a table.json or of a file in rows/, from any release, as ``detail=True`` gives them."""
+    stored = _read(Path(path).expanduser())
     return _frame(stored["rows"], stored["about"])
 
 
-@dataclass(frozen=True)
+@dataclass
 class Records:
-    """The folder of one table and preset; None keeps nothing. Under torchrun, rank 0 alone writes."""
+    """The folder of one table and preset; None keeps nothing. Under torchrun, rank 0 alone writes.
+
+    module: the table's own. about: the call, in words, which is stored with each row.
+    """
 
     folder: Path | None
+    module: ModuleType
+    about: str
+
+    @cached_property
+    def code(self) -> str:
+        """Part of every name: who edits a layer or a loss, on disk or in a notebook, must get a new row."""
+        return fingerprint([_source(), code_fingerprint(self.module)])[:8]
+
+    def say(self, news: str) -> None:
+        """A line of progress. A run that keeps nothing is short, and so is silent."""
+        if self.folder is not None and is_writer():
+            print(news, file=sys.stderr, flush=True)
+
+    def file(self, name: str, key: object, suffix: str) -> Path:
+        """Where to keep something that depends on the key and the code."""
+        assert self.folder is not None
+        return self._rows_folder / f"{name}-{identity(key)[:12]}-{self.code}{suffix}"
 
     def measured(self, name: str, key: object, job: Callable[[Path | None], Rows]) -> Rows:
         """The rows of ``job(checkpoint)``, with date and hardware; from disk if it was done before."""
         if self.folder is None:
-            return self._stamped(job(None))
-        path = self.folder / "rows" / f"{name}-{identity((key, _code()))[:12]}.json"
+            return _stamped(job(None), {})
+        path = self.file(name, key, ".json")
+        checkpoint = path.with_suffix(".checkpoint")
         if path.exists():
-            return _read(path)["rows"]
-        path.parent.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made fails before the work
-        rows = self._stamped(job(path.with_suffix(".safetensors")))
-        if is_writer():
-            write_rows(path, rows)
+            rows = _read(path)["rows"]
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)  # if that fails, then before the work
+            earlier = time_spent(checkpoint)
+            rows = _stamped(job(checkpoint), earlier)
+            if is_writer():
+                with suppress(FileNotFoundError):  # it had no checkpoint, or another run has tidied up
+                    weights = path.with_suffix(".safetensors")
+                    keep_weights(checkpoint, weights, method=rows[0].get("method"), about=self.about)
+                write_rows(path, rows, self.about)
+        if is_writer() and checkpoint.exists():
+            checkpoint.unlink(missing_ok=True)
         return rows
 
     def table(self, measured: tuple[Rows, str]) -> DataFrame:
         """A run's rows and description as a DataFrame. They are also written to table.json."""
         if self.folder is not None and is_writer():
-            write_rows(self.folder / "table.json", *measured)
+            path = self.folder / "table.json"
+            with suppress(FileNotFoundError, ValueError):  # none yet, or nothing worth keeping
+                if json.loads(content := path.read_bytes()).get("code") != self.code:
+                    with replacing(path.with_stem(f"table-{fingerprint(content)[:8]}")) as scratch:
+                        scratch.write_bytes(content)
+            write_rows(path, *measured, code=self.code)
         return _frame(*measured)
 
-    @staticmethod
-    def _stamped(rows: Rows) -> Rows:
-        machine = ", ".join(f"{name} {value}" for name, value in describe().items() if value is not None)
-        return [row | {"date": str(date.today()), "hardware": machine} for row in rows]
+    @cached_property
+    def _rows_folder(self) -> Path:
+        assert self.folder is not None
+        folder = self.folder / "rows"
+        if others := [path for path in folder.glob("[!.]*") if f"-{self.code}." not in path.name]:
+            self.say(
+                f"{len(others)} files in {folder} come from another release, another Python or edited code. "
+                "They are kept, but not used: one table is measured by one code. To finish such a run, "
+                "go back to its code. To read its rows, call oe.experiments.read_rows(FILE)."
+            )
+        return folder
+
+
+def _stamped(rows: Rows, earlier: dict[str, float]) -> Rows:
+    """earlier: the time that the job took before it was stopped, which belongs to its cost."""
+    machine = ", ".join(f"{name} {value}" for name, value in describe().items() if value is not None)
+    return [
+        row
+        | {name: round(row[name] + seconds, 1) for name, seconds in earlier.items() if name in row}
+        | {"date": str(date.today()), "hardware": machine}
+        for row in rows
+    ]

@@ -1,6 +1,5 @@
 """The part segmentation table: one network for each method and class, scored on held-out shapes."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,9 +18,9 @@ from ..geometry import Cloud, Shape, scan
 from ..models import SegNet, SurfaceUNet
 from ..models.baselines import PointNet
 from ..training import fit
-from ..training.identity import identity
-from ..training.team import is_writer
-from .common import Stopwatch, chosen, seeded
+from ..training.identity import Known
+from ..training.progress import Stopwatch
+from .common import chosen, seeded
 from .part_sets import Category, Folder, PartSet, scored
 from .records import Records, Rows
 from .segmentation_views import effects, per_class, report, summary
@@ -82,15 +81,13 @@ def measure(
     """
     shapes = PartSet(preset, data, split, meshes)
     budget = PRESETS[preset] if steps is None else replace(PRESETS[preset], steps=steps)
-    if budget.steps < 1 or seed < 0 or (repeats is not None and repeats < 1):
-        raise ValueError(f"steps and repeats start at 1, and seed at 0; got {steps=}, {repeats=}, {seed=}.")
     methods = chosen(methods, METHODS, "method")
     jobs = dict.fromkeys(CURVATURE if method == WITH_CRF else method for method in methods)  # one network
 
     rows: Rows = []
     for name in chosen(categories, shapes.classes(), "class"):
         category = shapes.read(name)
-        content = identity(category)
+        content = category.content()
         count = repeats or (3 if preset == "laptop" and name in REPEATED else 1)
         for run, method in product(range(seed, seed + count), jobs):
             model = _network(method, category.parts, budget, run)
@@ -98,9 +95,8 @@ def measure(
             found = records.measured(f"{name}-{run}", (method, model, content, budget, run), job)
             for row in (row for row in found if row["method"] in methods):
                 rows.append(row)
-                if is_writer() and records.folder is not None:
-                    scores = f"accuracy {row['accuracy']:.1f}, IoU {row['IoU']:.1f}"
-                    print(f"{name}, seed {run}, {row['method']}: {scores}", file=sys.stderr, flush=True)
+                scores = f"accuracy {row['accuracy']:.1f}, IoU {row['IoU']:.1f}"
+                records.say(f"{name}, seed {run}, {row['method']}: {scores}")
     recipe = "SGD for the O-CNN rows and AdamW for the others" if budget.paper else "AdamW"
     return rows, (
         f"Measured with the {preset} preset on {shapes}. Every network: {budget.steps:,} steps of "
@@ -160,7 +156,12 @@ def _train(model: Any, category: Category, budget: Budget, seed: int, file: Path
         train([model.read(shape) for shape in category.train], progress=False)
         return
     own: dict[str, Any] = {"optimizer": "sgd"} if isinstance(model, SegNet) else {"learning_rate": 0.001}
-    train(category.train, checkpoint=file, workers=4 if torch.cuda.is_available() else 0, **own)
+    train(
+        Known(category.train, str(file and file.name)),
+        checkpoint=file,
+        workers=4 if torch.cuda.is_available() else 0,
+        **own,
+    )
     if torch.cuda.is_available():  # thousands of shapes are scored next
         model.cuda()
 

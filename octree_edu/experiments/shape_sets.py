@@ -45,10 +45,6 @@ def shape_set(
     if split not in ("test", "validation"):
         raise ValueError(f'split must be "test" or "validation", not {split!r}.')
     if preset == "quick":
-        if data is not None:
-            raise ValueError(
-                'The quick preset uses built-in shapes. For your data, choose "laptop" or "paper".'
-            )
         names = chosen(categories, COLUMNS, "class")
         parts = (
             [Sample.built_in(c, seed, depth) for c in names for seed in seeds] for seeds in BUILT_IN.values()

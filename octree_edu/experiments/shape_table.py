@@ -1,6 +1,5 @@
 """What the autoencoder, completion and single-image tables share: train a row, then score its shapes."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,9 +16,11 @@ from ..data.folders import Folder
 from ..data.samples import Sample
 from ..training import fit
 from ..training.batches import collate, move
+from ..training.identity import Known, identity
+from ..training.progress import Stopwatch
 from ..training.team import is_writer
 from ..tree import Tree
-from .common import Stopwatch, chosen, overlaps, seeded
+from .common import chosen, overlaps, seeded
 from .records import Records, Rows
 from .shape_scores import Answer, score
 from .shape_sets import ShapeSet, shape_set
@@ -62,7 +63,7 @@ def points(sample: Sample, budget: Budget, random: np.random.Generator | None, c
 
 @dataclass(frozen=True)
 class Network:
-    """A learned row. code: what its decoder is given. papers: the paper trained it by SGD."""
+    """A learned row. code: what its decoder is given. papers: the 2018 release trained it by SGD."""
 
     make: Callable[[Budget], torch.nn.Module]
     given: Form
@@ -168,17 +169,20 @@ class ShapeTable:
         split: "test", or "validation" to try out choices on training shapes.
         """
         budget = self.presets[preset] if steps is None else replace(self.presets[preset], steps=steps)
-        if budget.steps < 1 or seed < 0:
-            raise ValueError(f"steps starts at 1, and seed at 0; got {steps=}, {seed=}.")
         methods = chosen(methods, list(self.methods), "method")
         if categories is None and budget.paper:
             categories = self.paper_categories
         shapes = shape_set(preset, budget.depth, data, categories, split, self.pictured)
 
         rows: Rows = []
+        content = identity([[sample.identity for sample in part] for part in (shapes.train, shapes.test)])
         for name in methods:
             job = partial(self._job, name, shapes, budget, seed, records.folder is not None)
-            rows += records.measured(f"row-{seed}", (name, shapes, budget, seed), job)
+            for row in records.measured(f"row-{seed}", (name, content, budget, seed), job):
+                rows.append(row)
+                records.say(
+                    f"{name}, {row['class']}: Chamfer {row['Chamfer']:.2f}, F-score {row['F-score']:.3f}"
+                )
         recipe = "SGD for the paper's octree networks and AdamW for the others" if budget.paper else "AdamW"
         sampling = "one point per occupied cell of a 128^3 grid" if budget.paper else "10,000 points a side"
         return rows, (
@@ -199,8 +203,9 @@ class ShapeTable:
                 ):
                     _pair(method.given, method.target, budget, sample, np.random.default_rng(0))
             watch = Stopwatch()
+            samples = Known(shapes.train, str(file and file.name))
             model = method.trained(
-                shapes.train, budget, seed, checkpoint=None if budget.preset == "quick" else file
+                samples, budget, seed, checkpoint=None if budget.preset == "quick" else file
             )
             cost = watch.read() | {"code": method.code}
             answers: Iterable[Answer] = method.answers(
@@ -218,10 +223,4 @@ class ShapeTable:
             means = own.drop(columns="empty").mean().round(4).to_dict()
             counts = {"shapes": len(own), "empty": int(own["empty"].sum())}
             rows.append({"method": name, "class": category, "seed": seed, **means, **counts, **cost})
-            if loud:
-                print(
-                    f"{name}, {category}: Chamfer {means['Chamfer']:.2f}, F-score {means['F-score']:.3f}",
-                    file=sys.stderr,
-                    flush=True,
-                )
         return rows

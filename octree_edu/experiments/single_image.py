@@ -1,8 +1,7 @@
 """Table 2 of the adaptive paper: from one picture to a shape."""
 
-import inspect
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,14 @@ from torch.nn import Module
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
 from ..data import r2n2
-from ..data.cache import fingerprint
 from ..data.forms import VIEWS
 from ..data.samples import Sample
 from ..geometry.pictures import framed
-from ..models import EncoderDecoder, Lifter, Refiner, trunks
+from ..models import EncoderDecoder, Lifter, Refiner
 from ..models.autoencoder import PictureEncoder, TreeDecoder
 from ..models.baselines import AtlasNet, PointSetGen
 from ..models.trunks import Trunk
-from .common import seeded
+from .picture_features import features
 from .shape_scores import Answer, per_class, report, summary
 from .shape_sets import ShapeSet
 from .shape_table import (
@@ -57,24 +55,6 @@ NOTES = {
 }
 
 
-@cache
-def _frozen_trunk() -> Trunk:
-    with seeded(0):
-        return Trunk("resnet18", stages=3).eval().requires_grad_(False)
-
-
-@cache
-def _trunk_source() -> str:
-    return fingerprint(inspect.getsource(trunks))
-
-
-def _features(sample: Sample) -> Tensor:
-    """The frozen trunk's maps of all views: (24, 256, 4, 4) float16."""
-    key = (_trunk_source(), sample.views_fingerprint)
-    found = sample.remembered("features", key, lambda: {"maps": _frozen_trunk()(sample.views()[0]).half()})
-    return torch.from_numpy(found["maps"])
-
-
 def photo(
     sample: Sample, budget: Budget, random: np.random.Generator | None = None, view: int | None = None
 ) -> dict[str, Tensor]:
@@ -84,11 +64,11 @@ def photo(
     if sample.renderings is None:
         picture, angles = (part[view] for part in sample.views())
     else:
-        pictures, cameras = r2n2.views(sample.renderings)
-        picture, angles = framed(pictures[view], 224), torch.tensor(cameras[view]).float()
+        drawn, camera = r2n2.view(sample.renderings, view)
+        picture, angles = framed(drawn, 224), torch.tensor(camera).float()
     found = {"picture": picture}
     if budget.preset == "laptop":
-        found["features"] = _features(sample)[view]
+        found["features"] = torch.from_numpy(sample.remembered(features)["maps"][view])
     return found if random is None else found | {"angles": angles, "points": sample.points()[:4000]}
 
 

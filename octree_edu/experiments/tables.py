@@ -2,6 +2,7 @@
 
 import inspect
 from importlib import import_module
+from numbers import Integral
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import pandas
 from pandas import DataFrame
 
+from .. import __version__
+from ..data.fingerprints import same_code
 from .records import Records, read_rows
 
 TABLES = (
@@ -32,6 +35,24 @@ def _module(table: str, preset: str | None = None) -> ModuleType:
     return module
 
 
+def _check(table: str, preset: str, data: str | Path | None, options: dict[str, Any]) -> None:
+    """Refuse what no table takes."""
+    known = list(inspect.signature(_module(table).measure).parameters)[3:]
+    if unknown := sorted(set(options) - set(known)):
+        raise ValueError(f"The {table} table has no option {unknown[0]!r}. It takes: {', '.join(known)}.")
+    for name, least in (("steps", 1), ("repeats", 1), ("seed", 0)):
+        count = options.get(name, least)
+        if not (isinstance(count, Integral) and count >= least) and (count is not None or name == "seed"):
+            raise ValueError(f"{name} takes whole numbers that start at {least}, not {count!r}.")
+    if preset == "quick" and data is not None:
+        raise ValueError(
+            f'The quick preset uses built-in shapes. To read {data}, choose "laptop" or "paper".'
+        )
+    if preset != "paper" and options.get("meshes") is not None:
+        raise ValueError("meshes is for ShapeNetPart. Leave it out, or choose the paper preset.")
+
+
+@same_code()
 def reproduce(
     table: str,
     preset: str = "quick",
@@ -50,12 +71,12 @@ def reproduce(
     options: see the table's ``measure``.
     """
     module = _module(table, preset)
-    known = list(inspect.signature(module.measure).parameters)[3:]
-    if unknown := sorted(set(options) - set(known)):
-        raise ValueError(f"The {table} table has no option {unknown[0]!r}. It takes: {', '.join(known)}.")
+    _check(table, preset, data, options)
+    options = {name: int(value) if isinstance(value, Integral) else value for name, value in options.items()}
     if out is None and preset != "quick":
         out = "runs"
-    records = Records(None if out is None else Path(out).expanduser() / f"{table}-{preset}")
+    about = f"octree_edu {__version__}, table {table}, preset {preset}, data {data}, options {options}"
+    records = Records(None if out is None else Path(out).expanduser() / f"{table}-{preset}", module, about)
     rows = records.table(module.measure(preset, data, records, **options))
     return rows if detail else module.summary(rows)
 

@@ -4,6 +4,7 @@ A batch depends only on the seed and the step. So a resumed run, a run with work
 spread over several GPUs all see the same examples, changed in the same ways.
 """
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -40,6 +41,15 @@ def move(batch: Any, device: torch.device) -> Any:
     return batch.to(device) if hasattr(batch, "to") else batch
 
 
+def seed_everything(*numbers: int) -> int:
+    """Seed the global generators of torch's CPU, numpy and Python, from which a user's code may draw."""
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed)
+    random.seed(seed)
+    return seed
+
+
 @lru_cache(maxsize=4)
 def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, 0, epoch]).permutation(count)
@@ -58,6 +68,7 @@ class Batches(torch.utils.data.Dataset):
     prepare: Callable[[Any], Any]
 
     def __getitem__(self, step: int) -> Any:
+        seed_everything(self.seed, 3, step, self.slots.start)
         examples = []
         for slot in self.slots:
             drawn = step * self.batch_size + slot

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import isfinite
 from numbers import Integral
 from pathlib import Path
@@ -14,9 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .batches import Batches, collate, move
-from .checkpoints import load_checkpoint, save_checkpoint
-from .identity import identity
+from ..data.fingerprints import same_code
+from .batches import Batches, collate, move, seed_everything
+from .checkpoints import Checkpoint
+from .identity import describe_run, identity
 from .progress import Callback, reporting
 from .recipes import Recipe
 from .team import Team
@@ -30,6 +32,7 @@ Loss = Callable[[Any, Any], Tensor | dict[str, Tensor]]
 Measured = tuple[int, dict[str, float]]  # a number of examples, and their mean scores
 
 
+@same_code()
 def fit(
     model: torch.nn.Module,
     data: Sequence[Any],
@@ -58,8 +61,8 @@ def fit(
         is ``model.loss(batch)``.
     batch_size: examples in a step, over all processes together when started by ``torchrun``.
     validation: examples to score every ``validate_every`` steps and at the end. They steer nothing.
-    checkpoint: a file to write every ``checkpoint_every`` steps and at the end. If it exists, training
-        resumes from it.
+    checkpoint: a file to write at the start, every ``checkpoint_every`` steps and at the end. If it exists,
+        training resumes from it.
     seed: fixes the order of examples, the augmentation and dropout, but not the model's first weights.
     device: the GPU if there is one. workers: extra processes that prepare batches.
     progress: True for a bar with a live curve, False for silence, or a function to call with the history.
@@ -71,6 +74,8 @@ def fit(
     _check_counts(
         steps=steps, batch_size=batch_size, validate_every=validate_every, checkpoint_every=checkpoint_every
     )
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     _check_data(data=data, validation=validation)
     recipe, team = Recipe.named(optimizer, learning_rate, weight_decay), Team.join(device)
     if batch_size < team.size:
@@ -82,13 +87,14 @@ def fit(
     with _on_device(model, team.device), reporting(progress if team.rank == 0 else False, steps) as report:
         stepper = recipe.optimizer(model.parameters())
         history: list[dict] = []
+        file = None
         if checkpoint is not None:
-            checkpoint = Path(checkpoint).expanduser()
             settings = {"steps": steps, "batch_size": batch_size, "seed": seed, "optimizer": recipe}
-            inputs = {"model": model, "data": data, "loss": loss, "augment": augment}
-            run = {name: identity(value) for name, value in (settings | inputs).items()}
-            if any(team.gather(checkpoint.exists())):
-                history = load_checkpoint(checkpoint, model, stepper, run)
+            run = describe_run(model, data, loss, augment, **settings)
+            file = Checkpoint(checkpoint, model, stepper, run, identity(validation))
+            history = _resumed(file, team)
+        if validation is not None and len(history) == steps and "val_loss" not in history[-1]:
+            history[-1] |= _validate(objective, validation, batches, team)
         shared = team.wrap(objective)
         weight = len(batches.slots) * team.size / batch_size  # 1, unless the shares are unequal
         unread: list[dict[str, Tensor]] = []
@@ -99,7 +105,7 @@ def fit(
 
         model.train()
         for step, batch in enumerate(loader, len(history) + 1):
-            _seed_torch(team, seed, step)
+            _seed_step(team, seed, step)
             for group in stepper.param_groups:
                 group["lr"] = recipe.rate(step - 1, steps)
             numbers = shared(move(batch, team.device))
@@ -116,8 +122,8 @@ def fit(
                 team.agree_on_buffers(model)
                 if validating and validation is not None:
                     history[-1] |= _validate(objective, validation, batches, team)
-                if saving and checkpoint is not None and team.rank == 0:
-                    save_checkpoint(checkpoint, model, stepper, run, history)
+                if saving and file is not None and team.rank == 0:
+                    file.save(history)
                 report(history)
         stepper.zero_grad()
         team.gather(None)  # nobody goes on until the last checkpoint is written
@@ -147,6 +153,17 @@ class _Objective(torch.nn.Module):
         return numbers
 
 
+def _resumed(file: Checkpoint, team: Team) -> list[dict]:
+    history = []
+    if any(team.gather(file.path.exists())):
+        # Alone, a process may find that another run of the same row has just finished and tidied up.
+        with suppress(*[FileNotFoundError] * (team.size == 1)):
+            history = file.resume()
+    if not history and team.rank == 0:
+        file.save([])  # after Ctrl-C in a notebook, the model no longer has its first weights
+    return history
+
+
 def _unchanged(value: Any) -> Any:
     return value
 
@@ -173,18 +190,20 @@ def _on_device(model: torch.nn.Module, device: torch.device) -> Iterator[None]:
     """Lend the model to a device, and keep our seeding from touching the caller's random numbers."""
     home = next(model.parameters()).device
     gpus = [] if device.type == "cpu" else [device]
+    numpy_state, python_state = np.random.get_state(), random.getstate()
     try:
         model.to(device)
         with torch.random.fork_rng(gpus, device_type=device.type), torch.enable_grad():
             yield
     finally:
         model.to(home).eval()
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
 
 
-def _seed_torch(team: Team, seed: int, step: int) -> None:
+def _seed_step(team: Team, seed: int, step: int) -> None:
     """Seeding every step leaves no generator state for a checkpoint to keep."""
-    number = int(np.random.SeedSequence([seed, 2, step, team.rank]).generate_state(1)[0])
-    torch.default_generator.manual_seed(number)
+    number = seed_everything(seed, 2, step, team.rank)
     if team.device.type == "cuda":
         torch.cuda.default_generators[team.device.index].manual_seed(number)
     elif team.device.type == "mps":

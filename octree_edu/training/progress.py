@@ -1,10 +1,25 @@
 """How ``fit`` shows its progress: a bar, and in a notebook a live curve too."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 Callback = Callable[[list[dict]], object]  # called with the history so far
+
+
+class Stopwatch:
+    """Starts when it is made."""
+
+    def __init__(self) -> None:
+        self.wall, self.cpu = time.perf_counter(), time.process_time()
+
+    def read(self) -> dict[str, float]:
+        """The time since then, as a table's two columns of cost."""
+        return {
+            "seconds": round(time.perf_counter() - self.wall, 1),
+            "CPU seconds": round(time.process_time() - self.cpu, 1),
+        }
 
 
 def _in_notebook() -> bool:

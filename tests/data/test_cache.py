@@ -8,7 +8,7 @@ import torch
 import trimesh
 
 from octree_edu.data import cache, cached, cached_scan
-from octree_edu.geometry import Cloud, scan
+from octree_edu.geometry import Cloud, scan, scanner
 
 
 @pytest.fixture(autouse=True)
@@ -48,9 +48,15 @@ def test_a_changed_shape_setting_or_scanner_never_meets_a_stale_entry(folder, mo
     cases = [(ball(), 14, 8), (ball(), 6, 8), (ball(), 14, 9), (ball(labels=1), 14, 8), (moved, 14, 8)]
     for mesh, views, resolution in cases:
         assert_same(cached_scan(mesh, views=views, resolution=resolution), scan(mesh, views, resolution))
-    monkeypatch.setattr(cache, "scanner_fingerprint", lambda: "edited")
+    monkeypatch.setattr(scanner, "NEW_CONSTANT", 1, raising=False)  # as when an edited module is reloaded
     cached_scan(ball(), resolution=8)
     assert len(list(folder.iterdir())) == len(cases) + 1
+
+
+@pytest.mark.parametrize(("arrays", "cause"), [({"version": 3}, "is taken"), ({"a": [{}]}, "Python objects")])
+def test_what_would_not_come_back_is_refused(arrays, cause):
+    with pytest.raises(ValueError, match=cause):
+        cached("test", 0, lambda: arrays)
 
 
 def test_fingerprints_follow_content():

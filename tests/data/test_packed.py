@@ -51,19 +51,24 @@ def test_a_flat_shape_may_leave_the_finest_level_empty():
 
 
 def test_a_file_is_read_once_until_it_or_the_code_changes(tmp_path, monkeypatch):
-    reads, path = [], tmp_path / "box.off"
-    monkeypatch.setattr(packed, "load", lambda path: reads.append(path) or oe.load(path))
+    monkeypatch.setenv("OCTREE_EDU_CACHE", str(tmp_path / "cache"))
+    path = tmp_path / "box.off"
+
+    def writes():
+        return {entry.stat().st_ino for entry in tmp_path.glob("cache/*")}
+
     trimesh.creation.box((1, 2, 3)).export(path)
-    (first,), (again,) = (cached_packs([path], 4, (0, 30)) for _ in range(2))
-    assert len(reads) == 1 and [tree.adaptive for tree in again] == [False, True, False, True]
+    (first,), written = cached_packs([path], 4, (0, 30)), writes()
+    (again,) = cached_packs([path], 4, (0, 30))
+    assert writes() == written and [tree.adaptive for tree in again] == [False, True, False, True]
     assert all(np.array_equal(a.signals, b.signals) for a, b in zip(first, again, strict=True))
     assert len(first[0].cells) != len(first[2].cells)
 
     trimesh.creation.box((1, 1, 3)).export(path)
     assert len(cached_packs([path], 4, (0, 30))[0][0].cells) < len(first[0].cells)
-    monkeypatch.setattr(packed, "_code", lambda: "edited")
+    monkeypatch.setattr(oe.tree.features, "CANCELLED", 0.5)
     cached_packs([path], 4, (0, 30))
-    assert len(reads) == 3
+    assert len(writes()) == 3
 
 
 def test_what_cannot_be_packed_or_batched_is_refused():

@@ -169,7 +169,7 @@ def test_a_cell_is_measured_in_a_process_of_its_own(folder, tmp_path, monkeypatc
     assert main([*words, "--depths", "5", "--methods", "adaptive octree"]) == 0
     assert "Peak megabytes" in capsys.readouterr().out
 
-    monkeypatch.setattr(cost.Bench, "cost", None)  # and the second call measures nothing
+    monkeypatch.setattr(cost_cell.subprocess, "Popen", None)  # and the second call measures nothing
     rows = oe.reproduce("cost", "paper", folder, tmp_path, detail=True, depths=[5], methods="adaptive octree")
     weights = sum(w.nbytes for w in oe.models.EncoderClassifier(oe.models.Encoder(5), 10).parameters())
     assert rows["ms"].item() > 0 and rows["MB"].item() >= 4 * weights / 1e6  # with gradients and two moments

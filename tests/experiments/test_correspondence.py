@@ -30,8 +30,9 @@ def test_rows_are_kept_and_not_measured_twice(tmp_path, monkeypatch):
     options = {"methods": ["random vertex", "pca alignment"], "categories": ["vase"], "out": tmp_path}
     table = oe.reproduce("correspondence", **options)
     assert table.loc["PCA alignment", "symmetric"] < table.loc["random vertex", "symmetric"]
-    monkeypatch.setattr(Exam, "rows", None)
+    written = {path: path.stat().st_ino for path in tmp_path.glob("*/rows/*")}
     rows = oe.reproduce("correspondence", detail=True, **options)
+    assert written == {path: path.stat().st_ino for path in tmp_path.glob("*/rows/*")}
     assert correspondence.summary(rows).equals(table) and "vase" in oe.experiments.report(
         "correspondence", rows
     )
@@ -42,7 +43,7 @@ def test_rows_are_kept_and_not_measured_twice(tmp_path, monkeypatch):
     [
         ({"methods": ["best"]}, "Unknown method"),
         ({"categories": ["sofa"]}, "Unknown class"),
-        ({"steps": 0}, "steps start at 1"),
+        ({"steps": 0}, "start at 1"),
         ({"split": "official"}, "test or validation"),
         ({"data": "somewhere"}, "laptop"),
     ],
@@ -89,4 +90,4 @@ def test_the_paper_preset_runs_on_a_made_up_folder(shapenet_folder, tmp_path, mo
     table = oe.reproduce("correspondence", "paper", root, tmp_path, steps=2)
     assert tuple(table.index) == METHODS and table.notna().all(axis=None)
     assert table.loc["PCA alignment", "strict"] < table.loc["random vertex", "strict"]
-    assert len(list(tmp_path.glob("correspondence-paper/*.safetensors"))) == 6
+    assert len(list(tmp_path.glob("correspondence-paper/rows/*.checkpoint"))) == 6

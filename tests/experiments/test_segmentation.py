@@ -36,7 +36,7 @@ def test_the_paper_preset_trains_every_row_and_a_second_call_none(folder, tiny_p
     for change in ({"steps": 1}, {"steps": 2, "seed": 1}, {"steps": 2, "split": "official"}):
         oe.reproduce("segmentation", "paper", folder, tmp_path, methods=["o-cnn(5)"], **change)
     assert len(recipes) == 8
-    monkeypatch.setattr(records, "_code", lambda: "edited")
+    monkeypatch.setattr(records, "_source", lambda: "edited")
     oe.reproduce("segmentation", "paper", folder, tmp_path, methods=["o-cnn(5)"], steps=2)
     assert len(recipes) == 9
 

@@ -6,10 +6,18 @@ import pytest
 import torch
 import trimesh
 from PIL import Image
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import octree_edu as oe
 from octree_edu.data.samples import Sample
-from octree_edu.experiments import autoencoder, completion, shape_sets, shape_table, single_image
+from octree_edu.experiments import (
+    autoencoder,
+    completion,
+    picture_features,
+    shape_sets,
+    shape_table,
+    single_image,
+)
 from octree_edu.experiments.shape_scores import one_per_cell, score
 from octree_edu.models import trunks
 
@@ -40,7 +48,7 @@ def untrained_resnet(monkeypatch):
     pytest.importorskip("timm")
     layers = trunks._library_layers
     monkeypatch.setattr(trunks, "_library_layers", lambda name, stages, _: layers(name, stages, False))
-    single_image._frozen_trunk.cache_clear()
+    picture_features._frozen_trunk.cache_clear()
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -57,8 +65,8 @@ def test_the_laptop_preset_trains_every_row_on_the_papers_columns_and_resumes(
     )
     assert found["Chamfer"].idxmin() == "sampling floor" and found.loc["sampling floor", "F-score"] > 0.99
     assert ("Chamfer (ICP)" in found) == (table == "single-image")
-    monkeypatch.setattr(shape_table, "fit", None)
-    assert oe.reproduce(table, "laptop", modelnet, tmp_path).equals(found)
+    with register_optimizer_step_post_hook(lambda *_: pytest.fail("it trained again")):
+        assert oe.reproduce(table, "laptop", modelnet, tmp_path).equals(found)
 
 
 @pytest.mark.full
@@ -130,13 +138,32 @@ def test_a_changed_file_never_gets_the_old_forms(modelnet, tmp_path):
     assert np.allclose(found, 0.95 * np.array([[1, 0.4, 0.5], [1, 0.6, 0.5]]), atol=1e-3)
 
 
+def test_a_file_that_changes_under_a_sample_is_refused_and_its_pictures_count(tmp_path):
+    trimesh.creation.box((1, 2, 5)).export(tmp_path / "shape.off")
+    sample = replace(Sample.of_file(tmp_path / "shape.off"), renderings=tmp_path)
+    before = sample.identity
+    (tmp_path / "00.png").write_bytes(b"another picture")
+    assert replace(sample).identity != before
+    trimesh.creation.box((1, 2, 6)).export(tmp_path / "shape.off")
+    with pytest.raises(ValueError, match="shape.off has changed"):
+        sample.points()
+
+
+def test_a_row_that_is_replaced_in_a_notebook_is_measured_again(modelnet, tmp_path, monkeypatch):
+    shrink(monkeypatch, autoencoder, "laptop")
+    first = oe.reproduce("autoencoder", "laptop", modelnet, tmp_path, methods="retrieval")
+    monkeypatch.setitem(autoencoder.METHODS, "retrieval", lambda shapes, _: shapes.test)
+    second = oe.reproduce("autoencoder", "laptop", modelnet, tmp_path, methods="retrieval")
+    assert second["Chamfer"].item() < first["Chamfer"].item() / 10
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
         ({"methods": ["PSG"]}, "Choose from: always one shape"),
         ({"repeats": 2}, "no option 'repeats'"),
         ({"data": "."}, "uses built-in shapes"),
-        ({"steps": 0}, "steps starts at 1"),
+        ({"steps": 0}, "start at 1"),
         ({"split": "val"}, '"validation"'),
     ],
 )

@@ -112,6 +112,79 @@ def test_another_runs_checkpoint_is_refused_and_kept(tmp_path, change):
     assert path.read_bytes() == stored
 
 
+CELL = """
+import torch
+import octree_edu as oe
+SCALE, config, log = 2, {"power": 2}, []
+def helper(x):
+    return x + 1
+class Net(torch.nn.Module):
+    def __init__(self, shift=0):
+        super().__init__()
+        self.layer, self.shift = torch.nn.Linear(1, 1), shift
+    @torch.enable_grad()
+    def loss(self, batch):
+        log.append(len(batch))
+        return (helper(self.layer(batch) * SCALE) + self.shift).pow(config["power"]).mean()
+    def read(self, path):
+        return torch.tensor([float(open(path).read())])
+model = Net()
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (".mean()", ".sum()", "your code"),
+        ("x + 1", "x + 2", "your code"),
+        ("= 2,", "= 3,", "your code"),
+        ('"power": 2', '"power": 4', "your code"),
+        ("model = Net()", "model = Net(shift=1)", "your code"),
+        ("model = Net()", "model = Net(); model.layer.bias.requires_grad_(False)", "frozen weights"),
+        ("model = Net()", "model = Net(); open(data[0], 'w').write('7')", "the data's files"),
+        ("model = Net()", "# a comment, and another's first weights\nmodel = Net(); log.append(5)", None),
+    ],
+)
+def test_an_edited_cell_never_resumes_the_old_run(tmp_path, old, new, cause):
+    def run(cell):
+        exec(cell, names := {"__name__": "__main__", "data": [str(tmp_path / "number")]})
+        return oe.fit(names["model"], names["data"], 2, checkpoint=tmp_path / "run", progress=False)
+
+    (tmp_path / "number").write_text("1")
+    first = run(CELL)
+    if cause is None:
+        assert run(CELL.replace(old, new)).equals(first)
+    else:
+        with pytest.raises(ValueError, match=f"differs in: {cause}"):
+            run(CELL.replace(old, new))
+
+
+def test_edited_package_code_is_refused_but_an_upgrade_resumes(tmp_path, monkeypatch):
+    settings = {"data": circles(), "steps": 2, "checkpoint": tmp_path / "run", "progress": False}
+    first = oe.fit(network(), **settings)
+    monkeypatch.setattr(oe.tree.features, "CANCELLED", 0.5)
+    with pytest.raises(ValueError, match="differs in: the package's code"):
+        oe.fit(network(), **settings)
+    monkeypatch.setattr(oe.training.identity, "__version__", "9.0")
+    with pytest.warns(UserWarning, match="another release") as caught:
+        assert oe.fit(network(), **settings).equals(first)
+    assert caught[0].filename == __file__
+
+
+def test_other_validation_shapes_keep_the_training_and_get_their_own_score(tmp_path):
+    settings = {"data": circles(), "steps": 4, "validate_every": 2, "progress": False}
+    oe.fit(network(), validation=circles(1), checkpoint=tmp_path / "run", **settings)
+    found = oe.fit(network(seed=1), validation=circles(4), checkpoint=tmp_path / "run", **settings)
+    expected = oe.fit(network(), validation=circles(4), **settings)
+    assert found.iloc[-1].equals(expected.iloc[-1]) and found["val_loss"].count() == 1
+
+
+def test_a_run_that_failed_at_once_does_not_block_its_repair(tmp_path):
+    with pytest.raises(ValueError, match="no labels"):
+        oe.fit(network(), [oe.Cloud(np.eye(2), np.eye(2))], 2, checkpoint=tmp_path / "run", progress=False)
+    assert len(oe.fit(network(), circles(), 2, checkpoint=tmp_path / "run", progress=False)) == 2
+
+
 def test_weights_come_back_and_a_misfit_changes_nothing(tmp_path):
     first, second, other = network(0), network(1), oe.models.UNet(3, depth=3, dim=2, width=4)
     save_weights(first, tmp_path / "w", steps=3)
@@ -136,6 +209,7 @@ def test_the_papers_recipe_divides_its_rate_by_ten_each_quarter():
     ("change", "cause"),
     [
         ({"steps": 0}, "steps must be"),
+        ({"seed": -1}, "seed must be"),
         ({"data": []}, "at least 1 example"),
         ({"data": circles(1)[0]}, r"such as \[shape\]"),
         ({"data": [oe.Cloud(np.eye(2), np.eye(2))]}, "no labels"),
