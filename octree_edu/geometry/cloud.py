@@ -9,6 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from .limits import MAX_POINTS, check_limit
+
 
 def as_tensor(values: ArrayLike | Tensor) -> Tensor:
     """A tensor that shares no memory with ``values``. Python floats become float64."""
@@ -19,6 +21,8 @@ def as_tensor(values: ArrayLike | Tensor) -> Tensor:
 
 def as_points(values: ArrayLike | Tensor, name: str = "points") -> Tensor:
     """Checked coordinates, (P, 2) or (P, 3): float32 stays, all else becomes float64."""
+    if getattr(values, "ndim", 0) == 2:  # before the copy: an array may be a view, or a file on disk
+        check_limit(np.shape(values)[0], MAX_POINTS, name, "Keep every tenth, say: points[::10].")
     points = as_tensor(values)
     if points.numel() == 0:
         raise ValueError(f"There are no {name}: at least 1 is needed.")

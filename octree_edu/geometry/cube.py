@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import isfinite
+from operator import sub
 
 import torch
 from torch import Tensor
@@ -19,12 +20,11 @@ class Cube:
     @classmethod
     def around(cls, points: Tensor, bounds: tuple[float, float] | None = None) -> Cube:
         """The smallest cube centred on points (P, dim), or ``[low, high]^dim`` if bounds are given."""
-        low, high = (
-            torch.stack(ends).cpu().double() for ends in zip(*map(torch.aminmax, points.T), strict=True)
-        )
+        ends = torch.stack([end for column in points.T for end in torch.aminmax(column)]).cpu()
+        lows, highs = ends.view(-1, 2).T.tolist()
         if bounds is None:
-            size = float((high - low).max()) or 1.0  # a single point has no extent
-            return cls(tuple(((low + high - size) / 2).tolist()), size)
+            size = max(map(sub, highs, lows)) or 1.0  # a single point has no extent
+            return cls(tuple((low + high - size) / 2 for low, high in zip(lows, highs, strict=True)), size)
 
         try:
             start, stop = map(float, bounds)
@@ -33,19 +33,18 @@ class Cube:
         if not (start < stop and isfinite(stop - start)):
             raise ValueError(f"bounds must be finite, with the lower one first, not {bounds!r}.")
         # Compared in the points' own precision: float32's 0.1 lies inside bounds that end at 0.1.
-        if low.min().to(points.dtype) < start or high.max().to(points.dtype) > stop:
+        if ends.min() < start or ends.max() > stop:
             outside = int(((points < start) | (points > stop)).any(1).sum())
             raise ValueError(
                 f"{outside} of {len(points)} points lie outside the bounds [{start:g}, {stop:g}]: "
-                f"coordinates range from {float(low.min()):.9g} to {float(high.max()):.9g}. "
+                f"coordinates range from {min(lows):.9g} to {max(highs):.9g}. "
                 "Widen the bounds, or leave them out to fit a cube."
             )
         return cls((start,) * points.shape[1], stop - start)
 
     def to_unit(self, points: Tensor) -> Tensor:
         """The user's coordinates (..., dim) as float64 in [0, 1]. Survey coordinates do not fit float32."""
-        points = points.double()
-        return (points - points.new_tensor(self.corner)) / self.size
+        return (points.double() - points.new_tensor(self.corner, dtype=torch.float64)).div_(self.size)
 
     def from_unit(self, points: Tensor) -> Tensor:
         """Unit coordinates (..., dim) back in the user's, as float64."""

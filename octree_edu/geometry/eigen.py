@@ -35,17 +35,17 @@ def smallest_axis(matrices: Tensor) -> Tensor:
 
     For a covariance this is the normal of the least-squares plane.
     """
-    count, dim, _ = matrices.shape
-    matrices = matrices / matrices.abs().amax((1, 2), keepdim=True).clamp(min=1e-30)
-    identity = torch.eye(dim, dtype=matrices.dtype, device=matrices.device)
+    entries = matrices.permute(1, 2, 0).contiguous()  # (dim, dim, N)
+    entries = entries / entries.abs().amax((0, 1)).clamp(min=1e-30)
+    identity = torch.eye(len(entries), dtype=entries.dtype, device=entries.device)[:, :, None]
     # A factor (value * I - A) wipes out that eigenvalue's axis, so only the axis we want is left.
-    first, *rest = (value[:, None, None] * identity - matrices for value in eigenvalues(matrices).T[1:])
-    product = first @ rest[0] if rest else first
-    weight, column = product.diagonal(dim1=1, dim2=2).max(1)
-    axis = product[torch.arange(count, device=column.device), column]
+    first, *rest = (value * identity - entries for value in eigenvalues(entries.permute(2, 0, 1)).T[1:])
+    product = (first[:, :, None] * rest[0]).sum(1) if rest else first
+    weight, column = product.diagonal().max(1)
+    axis = product.gather(0, column.expand(1, len(entries), -1))[0].T.contiguous()
 
     tied = weight < torch.finfo(matrices.dtype).eps ** (1 / 3)  # a line or a ball: nothing is left
     if tied.any():
-        found = torch.linalg.eigh(matrices[tied].cpu()).eigenvectors[:, :, 0].to(axis.device)
+        found = torch.linalg.eigh(entries.permute(2, 0, 1)[tied].cpu()).eigenvectors[:, :, 0].to(axis.device)
         axis[tied] = found * found.gather(1, found.abs().argmax(1, keepdim=True)).sign()
     return axis / axis.norm(dim=1, keepdim=True)

@@ -5,11 +5,13 @@ import torch
 from torch import Tensor
 
 from .cloud import Cloud
+from .limits import MAX_PAIRS, check_limit
 from .nearest import kd_tree
 from .shape import Shape, area_vectors, mesh_arrays
 
 LONGEST_EDGE = 0.025  # of the square root of the area: heat spreads badly over larger triangles
 NEIGHBORS = 12  # of a point in a Cloud
+MAX_HALVED = 1_000_000  # triangles, in one round
 
 
 def places_of(shape: Shape) -> Tensor:
@@ -42,6 +44,9 @@ def bisected(vertices: np.ndarray, faces: np.ndarray, longest: float) -> tuple[n
     while len(triangles):
         lengths = np.linalg.norm(triangles - np.roll(triangles, -1, axis=1), axis=2)
         long = lengths.max(1) > longest
+        check_limit(
+            long.sum(), MAX_HALVED, "long faces to cut", "The mesh is nearly all slivers: pass a Cloud."
+        )
         done.append(triangles[~long])
         corners = (lengths[long].argmax(1)[:, None] + np.arange(3)) % 3
         a, b, c = np.take_along_axis(triangles[long], corners[:, :, None], axis=1).swapaxes(0, 1)
@@ -70,6 +75,7 @@ def geodesic_distances(shape: Shape, starts: Tensor, ends: Tensor) -> Tensor:
         points, faces = bisected(*mesh_arrays(shape), LONGEST_EDGE * unit)
         links = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
     first, last = (kd_tree(points).query(each.cpu().numpy())[1] for each in (starts, ends))
+    check_limit(len(first) * max(len(points), len(last)), MAX_PAIRS, "paths", "Give fewer starts at a time.")
     points = (points - points.mean(0)) / unit
     graph = csr_array((np.ones(len(links[0])), links), (len(points), len(points))).tocoo()
     graph.data = np.linalg.norm(points[graph.row] - points[graph.col], axis=1)

@@ -15,6 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .limits import MAX_PAIRS, check_limit
+
 CLUSTER_MAX_K = 100  # the most that torch-cluster's CUDA kernel finds
 
 
@@ -25,6 +27,9 @@ def knn(points: Tensor, queries: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
     """
     points, queries = _checked(points, queries)
     _check_count("k", k, len(points))
+    check_limit(
+        len(queries) * int(k), MAX_PAIRS, "neighbors in all", "Lower k, or ask for fewer queries at a time."
+    )
     if _use_cluster(points) and k <= CLUSTER_MAX_K:
         return _knn_cluster(points, queries, k)
     found = kd_tree(points).query(queries.cpu().numpy(), k, workers=_workers(queries))
@@ -40,6 +45,8 @@ def within_radius(points: Tensor, queries: Tensor, radius: float) -> tuple[Tenso
     points, queries = _checked(points, queries)
     if not 0 <= radius < float("inf"):
         raise ValueError(f"radius must be a finite number, 0 or more, not {radius!r}.")
+    if len(queries) * len(points) > MAX_PAIRS:
+        _check_pairs(points, queries, radius)
     if _use_cluster(points):
         query, point = _within_radius_cluster(points, queries, radius)
     else:
@@ -102,14 +109,20 @@ def _check_count(name: str, count: int, available: int) -> None:
         raise ValueError(f"{name} must be from 1 to the number of points, {available}, not {count!r}.")
 
 
-def kd_tree(points: Tensor | np.ndarray) -> Any:
-    """scipy's KDTree of points (P, dim)."""
+def _check_pairs(points: Tensor, queries: Tensor, radius: float) -> None:
+    """Estimate the size of the answer from a sample of the queries: counting it all may take hours."""
+    sample = queries.cpu().numpy()[np.random.default_rng(0).integers(len(queries), size=256)]
+    pairs = kd_tree(points).query_ball_point(sample, radius, return_length=True).mean() * len(queries)
+    remedy = "Lower the radius, or ask for fewer queries at a time."
+    check_limit(pairs, MAX_PAIRS, "pairs within the radius (estimated)", remedy)
+
+
+def kd_tree(points: Tensor | np.ndarray, leafsize: int = 24) -> Any:
+    """scipy's KDTree of points (P, dim). The leaves' size also settles which of two equally near is found."""
     from scipy.spatial import KDTree
 
     # Splitting at midpoints builds twice as fast as at medians, and searches as fast.
-    return KDTree(
-        torch.as_tensor(points).cpu().numpy(), leafsize=24, balanced_tree=False, compact_nodes=False
-    )
+    return KDTree(torch.as_tensor(points).cpu().numpy(), leafsize, balanced_tree=False, compact_nodes=False)
 
 
 def _workers(queries: Tensor) -> int:

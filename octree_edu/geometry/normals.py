@@ -15,11 +15,12 @@ import torch
 from .cloud import Cloud
 from .eigen import smallest_axis
 from .nearest import kd_tree
+from .threads import chunks, in_threads
 
 LINKS = 8  # how many neighbors each normal is compared with
 FRAMES = 8  # each gives views along both ends of its axes: 48 views in 3D
 MOST_ORIENTED = 250_000  # in a larger cloud, the other points follow the nearest of these
-CHUNK = 16_384
+PAIRS_AT_ONCE = 2**17  # of a point and a neighbor
 
 
 def estimate_normals(cloud: Cloud, neighbors: int = 16) -> Cloud:
@@ -34,31 +35,43 @@ def estimate_normals(cloud: Cloud, neighbors: int = 16) -> Cloud:
     points = cloud.points.cpu().double().numpy()
 
     # Copies of a point would crowd out its true neighbors. Sorting finds them, and makes searching faster.
-    order = np.lexsort(points.T)
-    points = points[order]
+    order = _sorted_order(points)
+    points = points.take(order, axis=0)
     is_new = np.append(True, (points[1:] != points[:-1]).any(1))
     rows = np.empty_like(order)
     rows[order] = is_new.cumsum() - 1
-    return Cloud(cloud.points, _outward_normals(points[is_new], neighbors)[rows], cloud.labels)
+    normals = _outward_normals(points.compress(is_new, axis=0), neighbors)
+    return Cloud(cloud.points, normals.take(rows, axis=0), cloud.labels)
+
+
+def _sorted_order(points: np.ndarray) -> np.ndarray:
+    """``np.lexsort(points.T)``, but for the order of copies. Only ties need more than the last coordinate."""
+    order = points[:, -1].argsort()
+    same = np.diff(points[order, -1]) == 0
+    tied = np.append(same, False) | np.append(False, same)
+    order[tied] = order[tied][np.lexsort(points[order[tied]].T)]
+    return order
 
 
 def _outward_normals(points: np.ndarray, neighbors: int) -> np.ndarray:
     """Normals (P, dim) for distinct points (P, dim)."""
-    tree, neighbors, threads = kd_tree(points), min(neighbors, len(points)), torch.get_num_threads()
+    tree, neighbors = kd_tree(points), min(neighbors, len(points))
     normals, radii = np.empty(points.shape, np.float32), np.empty(len(points))
     near = np.empty((len(points), min(LINKS, neighbors - 1)), np.int32)
-    for start in range(0, len(points), CHUNK):
-        rows = tree.indices[start : start + CHUNK]
-        distances, found = tree.query(points[rows], range(1, neighbors + 1), workers=threads)
-        offsets = torch.from_numpy(points.take(found, axis=0))
-        offsets -= offsets.mean(1, keepdim=True)
-        normals[rows] = smallest_axis(offsets.mT @ offsets).numpy()
+
+    def fit(chunk: slice) -> None:
+        rows = tree.indices[chunk]  # in the tree's order, each search finds its memory warm from the last
+        distances, found = tree.query(points.take(rows, axis=0), range(1, neighbors + 1))
+        offsets = points.take(found.T, axis=0).transpose(2, 0, 1).copy()  # (dim, neighbors, chunk)
+        offsets -= offsets.mean(1, keepdims=True)
+        normals[rows] = smallest_axis(torch.from_numpy(np.einsum("ikp,jkp->pij", offsets, offsets))).numpy()
         radii[rows], near[rows] = distances[:, -1], found[:, 1 : LINKS + 1]
 
+    in_threads(fit, chunks(len(points), 1 + PAIRS_AT_ONCE // neighbors))
     if len(points) > MOST_ORIENTED:
-        sample = points[np.sort(np.random.default_rng(0).choice(len(points), MOST_ORIENTED, replace=False))]
-        nearest = kd_tree(sample).query(points, workers=threads)[1]
-        signs = _dot(normals, _outward_normals(sample, neighbors)[nearest])
+        sample = np.sort(np.random.default_rng(0).choice(len(points), MOST_ORIENTED, replace=False))
+        nearest = _nearest_of(sample, points, near, tree.indices)
+        signs = _dot(normals, _outward_normals(points[sample], neighbors).take(nearest, axis=0))
     else:
         # Measured in neighborhoods, a pixel of width 1 is rarely a gap that shows the far side.
         scaled = ((points - np.median(points, axis=0)) / (np.median(radii) or 1)).astype(np.float32)
@@ -69,6 +82,19 @@ def _outward_normals(points: np.ndarray, neighbors: int) -> np.ndarray:
         if signs @ (front - back) > (front + back).sum() / 2:
             signs = _settle(near, agreement, front, back, silent_rounds=0, trust=2)
     return np.where(signs[:, None] < 0, -normals, normals)
+
+
+def _nearest_of(sample: np.ndarray, points: np.ndarray, near: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """(P,): which of the sampled rows (S,) is nearest to each point. Many have one among their neighbors."""
+    numbers = np.full(len(points), -1, np.int32)
+    numbers[sample] = np.arange(len(sample))
+    nearest, rest = numbers.copy(), np.flatnonzero(numbers < 0)
+    for column in near.T:
+        nearest[rest] = numbers[column[rest]]
+        rest = rest[nearest[rest] < 0]
+    rest = order[nearest[order] < 0]
+    nearest[rest] = kd_tree(points[sample]).query(points[rest], workers=torch.get_num_threads())[1]
+    return nearest
 
 
 def _agreement(points: np.ndarray, normals: np.ndarray, near: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .cloud import Cloud
+from .limits import MAX_POINTS, check_limit
 from .rays import RayCaster
 from .scanner import MAX_RESOLUTION, ray_origins
 
@@ -38,6 +39,7 @@ def partial_scan(
             f"views starts at 1, holes and noise at 0, and resolution runs from 1 to {MAX_RESOLUTION}; "
             f"got {views=}, {holes=}, {noise=}, {resolution=}."
         )
+    check_limit(views * resolution**2, MAX_POINTS, "rays in all", "Lower the resolution or the views.")
     found = []
     for direction in random.normal(size=(views, 3)):
         direction /= np.linalg.norm(direction)

@@ -5,7 +5,6 @@ R counts rays, H hits, T triangles.
 
 from __future__ import annotations
 
-from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -46,6 +45,7 @@ class RayCaster:
         length = np.sqrt(np.einsum("ij,ij->i", crossed, crossed))
         self.areas = length / 2
         self.face_normals = crossed / np.where(length > 0, length, 1)[:, None]
+        self._scene: Any = self._embree_scene() if HAS_EMBREE else None
 
     def cast(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
         """The first hit of each ray. origins and directions: (R, 3), or (3,) for one that all rays share."""
@@ -76,14 +76,15 @@ class RayCaster:
         # Embree works in float32, which cannot hold a small shape far from the origin.
         return (points - self.centre) / self.size
 
-    @cached_property
-    def _scene(self) -> Any:
+    def _embree_scene(self) -> Any:
         from embreex.mesh_construction import TriangleMesh
         from embreex.rtcore_scene import EmbreeScene
 
         scene = EmbreeScene(robust=True)  # or rays slip through the edge between two faces
         faces = np.where(self.areas[:, None] > 0, self.faces, 0)  # a face without a normal is never hit
         TriangleMesh(scene, self._centred(self.vertices).astype(np.float32), faces.astype(np.int32))
+        ray = np.ones((1, 3), np.float32)
+        scene.run(ray, ray)  # the first ray builds the scene. After it, threads can share it
         return scene
 
     def _cast_embree(self, origins: np.ndarray, directions: np.ndarray) -> Hits:

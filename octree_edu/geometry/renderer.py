@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .limits import MAX_PIXELS, check_limit
 from .rays import RayCaster, view_axes
 from .scanner import RAYS_AT_ONCE
 
@@ -63,6 +64,12 @@ def render(mesh: Trimesh | RayCaster, cameras: Sequence[Camera], size: int = 128
     """
     if not isinstance(size, Integral) or not 1 <= size <= MAX_SIZE:
         raise ValueError(f"size must be a whole number of pixels from 1 to {MAX_SIZE}, not {size!r}.")
+    check_limit(
+        len(cameras) * int(size) ** 2,
+        MAX_PIXELS,
+        "pixels in all",
+        "Lower the size, or pass fewer cameras at a time.",
+    )
     caster = mesh if isinstance(mesh, RayCaster) else RayCaster(mesh)
     pictures = np.zeros((len(cameras), size * size, 4), np.uint8)
     for picture, camera in zip(pictures, cameras, strict=True):

@@ -16,9 +16,11 @@ import torch
 from torch import Tensor
 
 from .cloud import Cloud
+from .limits import check_point_count
 from .normals import estimate_normals
 from .rays import RayCaster, view_axes
 from .shape import Shape, face_labels
+from .threads import in_threads
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -44,16 +46,25 @@ def scan(shape: Shape, views: int = 14, resolution: int = 256) -> Cloud:
 def scan_with_faces(mesh: Trimesh, views: int = 14, resolution: int = 256) -> tuple[Cloud, Tensor]:
     """The scan of a mesh, and the face (P,) that each point lies on."""
     _check_settings(views, resolution)
-    caster = RayCaster(mesh)
-    found = []
-    for direction in DIRECTIONS[:views]:
+    points, normals, faces = scan_arrays(RayCaster(mesh), views, resolution)
+    return _labelled(mesh, points, normals, faces), torch.from_numpy(faces)
+
+
+def scan_arrays(caster: RayCaster, views: int, resolution: int) -> tuple[np.ndarray, ...]:
+    """A scan's points (P, 3), normals (P, 3) and faces (P,)."""
+
+    def look(direction: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        strips = []
         for origins in ray_origins(caster, direction, resolution):
             _, faces, weights = caster.cast(origins, direction)
-            found.append((caster.points(faces, weights), caster.normals(faces, direction), faces))
+            normals = caster.normals(faces, direction).astype(np.float32)
+            strips.append((caster.points(faces, weights), normals, faces))
+        return strips
+
+    found = [strip for strips in in_threads(look, list(DIRECTIONS[:views])) for strip in strips]
     if sum(len(faces) for _, _, faces in found) < resolution:  # a sliver or a wire passes between the rays
         found.append(_sample_visible(caster, 4 * resolution, seed=0))
-    points, normals, faces = map(np.concatenate, zip(*found, strict=True))
-    return _labelled(mesh, points, normals, faces), torch.from_numpy(faces)
+    return tuple(map(np.concatenate, zip(*found, strict=True)))
 
 
 def sample_surface(mesh: Trimesh, count: int, seed: int = 0) -> Cloud:
@@ -61,8 +72,7 @@ def sample_surface(mesh: Trimesh, count: int, seed: int = 0) -> Cloud:
 
     A scan is denser where more views meet. Use this where density matters, as in a distance between shapes.
     """
-    if not isinstance(count, Integral) or count < 1:
-        raise ValueError(f"count must be a whole number of points, 1 or more, not {count!r}.")
+    check_point_count(count)
     return _labelled(mesh, *_sample_visible(RayCaster(mesh), count, seed))
 
 
@@ -75,7 +85,7 @@ def _check_settings(views: int, resolution: int) -> None:
 
 def _labelled(mesh: Trimesh, points: np.ndarray, normals: np.ndarray, faces: np.ndarray) -> Cloud:
     labels = face_labels(mesh)
-    return Cloud(points, normals.astype(np.float32), None if labels is None else labels[faces])
+    return Cloud(points, normals.astype(np.float32, copy=False), None if labels is None else labels[faces])
 
 
 def ray_origins(caster: RayCaster, direction: np.ndarray, resolution: int) -> Iterator[np.ndarray]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .cloud import Cloud
+from .limits import MAX_FACES, check_limit
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -31,6 +32,7 @@ def mesh_arrays(mesh: Trimesh) -> tuple[np.ndarray, np.ndarray]:
     vertices, faces = np.asarray(mesh.vertices, dtype=np.float64), np.asarray(mesh.faces)
     if len(faces) == 0:
         raise ValueError("The mesh has no faces. To use its vertices as points, pass Cloud(mesh.vertices).")
+    check_limit(len(faces), MAX_FACES, "faces", "Simplify the mesh, or pass Cloud(mesh.vertices).")
     if faces.min() < 0 or faces.max() >= len(vertices):
         face, corner = np.argwhere((faces < 0) | (faces >= len(vertices)))[0]
         raise ValueError(
@@ -47,7 +49,7 @@ def mesh_arrays(mesh: Trimesh) -> tuple[np.ndarray, np.ndarray]:
                 f"{len(bad)} of {len(vertices)} vertices hold NaN or infinity, the first at index {bad[0]}. "
                 "Remove the faces that use them."
             )
-    vertices, faces = vertices[used], (np.cumsum(used) - 1)[faces]
+    vertices, faces = vertices.compress(used, axis=0), (np.cumsum(used) - 1)[faces]
 
     # The first few faces nearly always settle the question.
     if not (area_vectors(vertices, faces[:64]).any() or area_vectors(vertices, faces).any()):

@@ -10,16 +10,18 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from .. import nn
 from ..geometry import Cube
+from ..geometry.limits import check_limit
 from ..nn.norm import BatchNorm
 from ..tree import AdaptiveOctree, Level
 from ..tree.adaptive import EMPTY, LEAF, SPLIT
 from ..tree.growth import FIRST_LEAF_DEPTH
-from ..tree.level import FULL_DEPTH
+from ..tree.level import FULL_DEPTH, check_level_size
 from .encoder import check_patch_depth
 
 WIDTHS = (128, 64, 32, 16, 12, 8)  # from depth 2 on; deeper levels keep the last
 NORMAL_WEIGHT, THIN_WEIGHT = 0.2, 0.1
 MAX_NODES = 1_000_000  # for each shape. A uniform tree of depth 7 has about 100,000
+MOST_MAX_NODES = 100_000_000  # the most that a caller can allow
 NEVER = -1e4  # the score of a state that a level does not allow
 
 Hints = Callable[[Level], Tensor]
@@ -52,6 +54,7 @@ def plane_loss(planes: Tensor, truth: Tensor, thin: Tensor) -> Tensor:
 
 def full_level(batch_size: int, depth: int, dim: int, device: torch.device) -> Level:
     """A level that has every cell."""
+    check_level_size(batch_size << dim * depth)
     level = Level.root(batch_size, dim, device)
     while level.depth < depth:
         level = level.subdivide(level.occupied)
@@ -142,6 +145,7 @@ class Decoder(torch.nn.Module):
 
         No shape gets more than ``max_nodes`` nodes. Without room, the least sure splits stay leaves.
         """
+        check_limit(max_nodes, MOST_MAX_NODES, "decoded nodes for each shape", "Lower max_nodes.")
         level = full_level(len(x) // 4**self.dim, FULL_DEPTH, self.dim, x.device)
         room = torch.full(
             (len(x) // 4**self.dim,), max_nodes - 1 - 2**self.dim - 4**self.dim, device=x.device

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from ..geometry import Cube
 from ..geometry.cloud import as_points, as_tensor
-from .keys import encode
+from ..geometry.limits import check_limit
+from .keys import MAX_BATCH, encode
 from .level import Level, number_rows
 
 
@@ -118,6 +119,9 @@ class Tree:
         """The finest level and the cubes of a batch of trees."""
         if not trees:
             raise ValueError("A batch needs at least 1 tree.")
+        check_limit(
+            sum(tree.batch_size for tree in trees), MAX_BATCH, "shapes in a batch", "Split the batch."
+        )
         kinds = {
             f"{type(tree).__name__} in {tree.dim}D of depth {tree.depth} on {tree.device}" for tree in trees
         }

@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
+from ..geometry.limits import check_limit
+from ..geometry.nearest import kd_tree
+from ..geometry.threads import chunks
 from .marching import march
 from .patches import Patches
 from .planes import Planes
@@ -66,11 +69,8 @@ def _samples(patches: Patches, origin: np.ndarray, edge: float) -> tuple[np.ndar
     """A square grid on each patch: points (S, 3), normals (S, 3), areas (S,) and thin flags (S,)."""
     corners, counts = (patches.corners.numpy() - origin) / edge, patches.counts.numpy()[:, None]
     areas = patches.areas.numpy() / edge**2
-    if areas.sum() > MAX_AREA:
-        raise ValueError(
-            f"The patches cover {areas.sum():,.0f} finest cells, and at most {MAX_AREA:,.0f} can be closed. "
-            "Build the tree with a smaller depth: each level less leaves a quarter."
-        )
+    remedy = "Build the tree with a smaller depth: each level less leaves a quarter."
+    check_limit(areas.sum(), MAX_AREA, "finest cells under the patches to close them", remedy)
     middles = (corners.sum(1) - (6 - counts) * corners[:, -1]) / counts  # less the padding
     tangents = Planes(patches.normals, torch.zeros(len(patches))).tangents.numpy()
     steps = (np.abs((corners - middles[:, None]) @ tangents.mT).max((1, 2)) / SPACING).astype(np.int64)
@@ -93,12 +93,10 @@ class Field:
     """
 
     def __init__(self, points: np.ndarray, normals: np.ndarray, areas: np.ndarray, thin: np.ndarray) -> None:
-        from scipy.spatial import KDTree
-
         self.points, self.normals, self.areas = points, normals, areas
-        self.tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+        self.tree = kd_tree(points, leafsize=10)
         self.winding = Winding(points, areas, normals * (areas * ~thin)[:, None])  # two sides cancel
-        thickness = np.concatenate([self._thickness(rows) for rows in _chunks(len(points))])
+        thickness = np.concatenate([self._thickness(rows) for rows in chunks(len(points), AT_ONCE)])
         thickness[thin] = 0
         self.thin = thickness < SKIN
         self.to_middle = np.where(self.thin, thickness / 2, 0)
@@ -122,7 +120,7 @@ class Field:
 
     def __call__(self, points: np.ndarray, filled: bool) -> np.ndarray:
         """(Q,) at points (Q, 3)."""
-        return np.concatenate([self._values(points[rows], filled) for rows in _chunks(len(points))])
+        return np.concatenate([self._values(points[rows], filled) for rows in chunks(len(points), AT_ONCE)])
 
     def _values(self, points: np.ndarray, filled: bool) -> np.ndarray:
         distances, near, offsets = self._around(points)
@@ -142,7 +140,3 @@ class Field:
             asked = (values >= 0) & (gaps > SLAB) & ~in_front
             values[asked] = np.minimum(values[asked], 8 * (ENCLOSED - self.winding(points[asked])))
         return values
-
-
-def _chunks(count: int) -> list[slice]:
-    return [slice(start, start + AT_ONCE) for start in range(0, count, AT_ONCE)]

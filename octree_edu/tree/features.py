@@ -1,5 +1,7 @@
 """What the points in a cell say about it. Each function gives one row per node, zero where it is empty."""
 
+from itertools import combinations_with_replacement
+
 import torch
 from torch import Tensor
 
@@ -9,7 +11,7 @@ from .level import Level
 
 CANCELLED = 0.25  # a mean of unit normals shorter than this comes from two sides of a thin plate
 ENOUGH_POINTS = 8  # any 3 points lie in a plane, so a covariance needs clearly more
-FEW_LABELS = 32
+FEW_LABELS = 64  # a power of 2
 
 
 def cell_sums(values: Tensor, rows: Tensor, count: int) -> Tensor:
@@ -27,11 +29,15 @@ def cell_means(values: Tensor, rows: Tensor, count: int) -> Tensor:
 def cell_moments(vectors: Tensor, rows: Tensor, count: int) -> Tensor:
     """The sum of ``v v^T`` over each row's vectors (P, K): (count, K, K)."""
     columns = vectors.T.contiguous()
-    first, second = torch.triu_indices(len(columns), len(columns), device=vectors.device)
-    sums = cell_sums((columns[first] * columns[second]).T, rows, count)
-    moments = sums.new_empty(count, len(columns), len(columns))
-    moments[:, first, second] = moments[:, second, first] = sums
-    return moments
+    moments = columns.new_zeros(len(columns), len(columns), count)
+    for i, j in combinations_with_replacement(range(len(columns)), 2):
+        moments[j, i] = moments[i, j].scatter_add_(0, rows, columns[i] * columns[j])
+    return moments.permute(2, 0, 1)
+
+
+def with_one(vectors: Tensor) -> Tensor:
+    """(P, K + 1): with a 1 appended, one matrix of moments holds the sums of v v^T and v, and the count."""
+    return torch.cat([vectors.T, vectors.new_ones(1, len(vectors))]).T
 
 
 def mean_normals(normals: Tensor, rows: Tensor, count: int) -> Tensor:
@@ -41,13 +47,15 @@ def mean_normals(normals: Tensor, rows: Tensor, count: int) -> Tensor:
     It gets the axis that they share instead, with a fixed sign.
     """
     sums = cell_sums(normals, rows, count)
-    lengths = sums.square().sum(1).sqrt()
-    means = (sums / lengths.clamp(min=1e-20)[:, None]).contiguous()
+    lengths = sums.square().sum(1).sqrt_()
+    means = torch.stack((sums.T / lengths.clamp(min=1e-20)).unbind(), dim=1)
     thin = lengths < CANCELLED * torch.bincount(rows, minlength=count)
     if thin.any():
         chosen = thin.index_select(0, rows).nonzero()[:, 0]
-        thin_rows = thin.cumsum(0)[rows[chosen]] - 1
-        means[thin] = smallest_axis(-cell_moments(normals[chosen], thin_rows, int(thin.sum())))
+        thin_rows = thin.cumsum(0).index_select(0, rows.index_select(0, chosen)) - 1
+        means[thin] = smallest_axis(
+            -cell_moments(normals.index_select(0, chosen), thin_rows, int(thin.sum()))
+        )
     return means
 
 
@@ -57,9 +65,7 @@ def surface_variation(offsets: Tensor, rows: Tensor, level: Level) -> Tensor:
     offsets (P, dim) are the points' places from their cells' centres, in cells. A cell with too few points
     takes the value of its nearest ancestor that has enough.
     """
-    # With a 1 appended, one matrix holds the sums of p p^T and of p, and the count.
-    points = torch.cat([offsets, offsets.new_ones(len(offsets), 1)], dim=1)
-    return _variation(cell_moments(points, rows, len(level)), level.occupied, level)
+    return _variation(cell_moments(with_one(offsets), rows, len(level)).contiguous(), level.occupied, level)
 
 
 def _variation(moments: Tensor, wanted: Tensor, level: Level) -> Tensor:
@@ -68,8 +74,11 @@ def _variation(moments: Tensor, wanted: Tensor, level: Level) -> Tensor:
     sparse = wanted & (moments[:, dim, dim] < ENOUGH_POINTS) & (level.depth > 0)
 
     own = (wanted & ~sparse).nonzero()[:, 0]
-    means = moments[own] / moments[own, dim, dim, None, None]
-    values = eigenvalues(means[:, :dim, :dim] - means[:, :dim, dim:] * means[:, dim:, :dim]).clamp(min=0)
+    means = moments.index_select(0, own).permute(1, 2, 0).contiguous()  # (dim + 1, dim + 1, cells)
+    means = means / means[dim, dim]
+    values = eigenvalues((means[:dim, :dim] - means[:dim, dim:] * means[dim:, :dim]).permute(2, 0, 1)).clamp(
+        min=0
+    )
     variation[own] = values[:, 0] / values.sum(1).clamp(min=1e-5)  # the floor: repeated points are flat
 
     if sparse.any():
@@ -91,10 +100,19 @@ def majority_labels(labels: Tensor, rows: Tensor, count: int) -> Tensor:
 
     Negative labels mean "unlabelled" and have no vote.
     """
-    labels = labels.clamp(min=-1) + 1
-    names = torch.arange(-1, min(int(labels.max()), FEW_LABELS), device=labels.device)
-    if len(names) > FEW_LABELS:  # large numbers, such as object ids: count only those in use
-        names, labels = (labels - 1).unique(return_inverse=True)
-    votes = torch.bincount(rows * len(names) + labels, minlength=count * len(names)).view(count, -1)
-    most, winner = (votes * (names >= 0)).max(1)
-    return torch.where(most > 0, names[winner], -1)
+    labels = labels.clamp(min=-1).add_(1)
+    width = int(labels.max()) + 1
+    if width <= FEW_LABELS:
+        votes = torch.bincount(labels.mul_(count).add_(rows), minlength=width * count).view(width, count)
+        # One number holds the votes and, below them, the tie-break. With no votes, "unlabelled" wins.
+        votes[0] = 0
+        ranks = votes.mul_(FEW_LABELS).add_(torch.arange(width - 1, -1, -1, device=rows.device)[:, None])
+        return width - 2 - (ranks.amax(0) & FEW_LABELS - 1)
+
+    # Large numbers, such as object ids: count only the pairs of a row and a label that occur.
+    names, labels = labels.unique(return_inverse=True)
+    pairs, votes = (rows * len(names) + labels).unique(return_counts=True)
+    rows, labels = pairs // len(names), pairs % len(names)
+    ranks = (votes * len(names) + len(names) - 1 - labels) * (names[labels] > 0)
+    best = ranks.new_zeros(count).scatter_reduce_(0, rows, ranks, "amax")
+    return torch.where(best > 0, names[len(names) - 1 - best % len(names)] - 1, -1)

@@ -1,5 +1,6 @@
 """The paper's rule, level by level: fit a plane in each cell, and split the cells where it fits badly."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,17 +22,24 @@ def grow(surface: Surface, tolerance: float) -> tuple[Level, list[Tensor], list[
     threshold = dim**0.5 / 2 * surface.finest_edge
     tolerance = max(tolerance, LEAST_TOLERANCE)
 
-    # The points are summed once, by finest cell. Every coarser cell's plane comes from those sums.
-    keys, groups = encode(cells_of(surface.points + NUDGE, depth), depth).unique(return_inverse=True)
-    moments = surface_moments(surface.points, surface.normals, groups, len(keys))
+    # The points are summed once, by finest cell. Each level's sums come from those of the level below.
+    cell_keys = np.unique(encode(cells_of(surface.points + NUDGE, depth), depth).numpy(), return_inverse=True)
+    finest_keys, groups = map(torch.from_numpy, cell_keys)
+    pyramid = [(finest_keys, surface_moments(surface.points, surface.normals, groups, len(finest_keys)))]
+    for _ in range(depth):
+        keys, moments = pyramid[-1]
+        keys, parents = (keys >> dim).unique_consecutive(return_inverse=True)
+        pyramid.append(
+            (keys, moments.new_zeros(len(keys), *moments.shape[1:]).index_add_(0, parents, moments))
+        )
 
     level, pieces = Level.root(1, dim), Pieces.whole(surface.triangles)
     signals, errors, thin_flags = [], [], []
     while True:
-        rows = level.find(keys >> dim * (depth - level.depth))  # -1 under a leaf that stopped early
+        keys, moments = pyramid.pop()
+        rows = level.find(keys)  # -1 under a leaf that stopped early
         live = (rows >= 0).nonzero()[:, 0]
-        sums = moments.new_zeros(len(level), *moments.shape[1:]).index_add_(0, rows[live], moments[live])
-        occupied = sums[:, 0, dim, dim] > 0
+        occupied = torch.zeros_like(level.occupied).index_fill_(0, rows[live], True)
         level = Level(dim, occupied, level.parent, level.split)
 
         edge = 0.5**level.depth
@@ -39,15 +47,16 @@ def grow(surface: Surface, tolerance: float) -> tuple[Level, list[Tensor], list[
         signal, thin = torch.zeros(len(level), dim + 1), torch.zeros_like(occupied)
         error = torch.full((len(level),), torch.nan)
         if len(centers):
-            signal[occupied], thin[occupied] = fit_planes(sums[occupied], centers, edge, level.depth == depth)
+            signal[occupied], thin[occupied] = fit_planes(
+                moments.index_select(0, live), centers, edge, level.depth == depth
+            )
         if len(centers) and FIRST_LEAF_DEPTH <= level.depth < depth:
             cells = Cells(centers, edge, Planes.of(signal[occupied]))
             numbers = torch.cat([number_rows(occupied).long(), torch.tensor([-1])])  # row -1 reads that -1
             pieces = pieces.cut_to(level)
             limit = tolerance * threshold / edge
-            found = hausdorff(
-                cells, surface, numbers[rows][groups], (pieces.corners, numbers[pieces.rows]), limit
-            )
+            owners = numbers[level.find(finest_keys >> dim * (depth - level.depth))].index_select(0, groups)
+            found = hausdorff(cells, surface, owners, (pieces.corners, numbers.numpy()[pieces.rows]), limit)
             error[occupied] = (found * edge / threshold).float()
 
         signals.append(signal)

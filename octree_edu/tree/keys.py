@@ -44,9 +44,15 @@ def encode(coords: Tensor, depth: int) -> Tensor:
             raise ValueError(
                 f"Cell coordinates at depth {depth} run from 0 to {2**depth - 1}, not from {low} to {high}."
             )
-    keys = torch.zeros(len(coords), dtype=torch.int64, device=coords.device)
-    for table, column in zip(_spread(depth, coords.shape[1], coords.device), coords.T, strict=True):
-        keys |= table.index_select(0, column)
+    return interleave(coords.T, depth)
+
+
+def interleave(columns: Tensor, depth: int) -> Tensor:
+    """``encode`` for coordinates (dim, N) that are known to be in range."""
+    tables = _spread(depth, len(columns), columns.device)
+    keys = tables[0].index_select(0, columns[0])
+    for axis in range(1, len(tables)):
+        keys |= tables[axis].index_select(0, columns[axis])
     return keys
 
 

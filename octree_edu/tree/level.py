@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..geometry.limits import check_limit
 from .keys import MAX_BATCH, grid
 
 FULL_DEPTH = 2  # levels 0 to 2 hold every cell, occupied or not
+MAX_LEVEL_NODES = 1_000_000_000  # rows are numbered in int32
 
 
 def _flat(cells: Tensor, width: int) -> Tensor:
@@ -39,7 +41,12 @@ def columns(table: Tensor, places: Tensor) -> Tensor:
 
 def number_rows(mask: Tensor) -> Tensor:
     """Count off the true entries of mask (N,) from 0; the others get -1. (N,) int32."""
-    return mask.cumsum(0, dtype=torch.int32) * mask - 1
+    ones = mask.int()
+    return ones.cumsum(0, dtype=torch.int32).mul_(ones).sub_(1)
+
+
+def check_level_size(count: int) -> None:
+    check_limit(count, MAX_LEVEL_NODES, "nodes in one level", "Lower the depth, or batch fewer shapes.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +79,7 @@ class Level:
         """The next level: the children of the nodes marked in split (N,), all occupied unless told."""
         self.check_rows(split, "The split mask")
         count = int(split.count_nonzero()) * 2**self.dim
+        check_level_size(count)
         if occupied is None:
             occupied = split.new_ones(count)
         if len(occupied) != count:
@@ -81,6 +89,7 @@ class Level:
     @classmethod
     def batch_of(cls, levels: Sequence[Level]) -> Level:
         """Levels of one depth, and all above them, joined shape after shape."""
+        check_level_size(sum(map(len, levels)))
         dim, occupied = levels[0].dim, torch.cat([level.occupied for level in levels])
         if levels[0].depth == 0:
             return cls.root(len(occupied), dim, occupied.device)
@@ -93,7 +102,7 @@ class Level:
         return Level(self.dim, self.occupied.to(device), parent, self.split.to(device))
 
     def __len__(self) -> int:
-        return len(self.occupied)
+        return self.occupied.shape[0]
 
     def __repr__(self) -> str:
         return f"Level(depth {self.depth}, {len(self):,} nodes, {int(self.occupied.sum()):,} occupied)"

@@ -12,18 +12,27 @@ import torch
 from torch import Tensor
 
 from ..geometry import Cloud, Cube, Shape, estimate_normals, scan, vertices_of
+from ..geometry.limits import MAX_POINTS, check_limit
 from ..geometry.storage import load_arrays, save_arrays
 from . import features
-from .base import Tree, cells_of
+from .base import Tree
 from .cubes import cubes_mesh
-from .keys import check_depth, encode
-from .level import FULL_DEPTH, Level, number_rows
+from .keys import check_depth, interleave
+from .level import FULL_DEPTH, Level
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
 
 FEATURES = ("normal", "displacement", "variation", "position", "occupancy")
 MAX_MESH_DEPTH = 10  # a mesh is scanned more finely with each level: four times the points
+
+
+def check_mesh_depth(depth: int) -> None:
+    if depth > MAX_MESH_DEPTH:
+        raise ValueError(
+            f"A mesh is scanned for depths up to {MAX_MESH_DEPTH}, not {depth}. "
+            "For a deeper tree, pass a Cloud."
+        )
 
 
 def scan_resolution(depth: int) -> int:
@@ -44,27 +53,38 @@ def descend(keys: Tensor, depth: int, dim: int) -> tuple[Level, Tensor]:
     Returns the finest level and each point's row in it (P,). Nothing is sorted: children are laid out in
     their parents' order, which keeps every level in the order of its keys.
     """
-    # Coarse levels have fewer cells than there are points, so one pass marks them all on a full grid.
-    coarse = min(depth, max(FULL_DEPTH, (len(keys).bit_length() + 2) // dim))
-    paths = keys >> dim * (depth - coarse)
-    grids = [torch.zeros(2 ** (dim * coarse), dtype=torch.bool, device=keys.device).scatter_(0, paths, True)]
-    while len(grids) < coarse:
-        grids.append(grids[-1].view(-1, 2**dim).any(1))
-    level = Level.root(1, dim, keys.device)
-    for marked in reversed(grids):
-        split = level.occupied | (level.depth < FULL_DEPTH)
-        level = level.subdivide(split, marked.view(-1, 2**dim)[level.keys[split]].flatten())
-    row_of = keys.new_empty(len(grids[0])).scatter_(
-        0, level.keys, torch.arange(len(level), device=keys.device)
+    # Coarse levels have not many more cells than there are points, so one pass marks them on a full grid.
+    # Read as one integer, the 2**dim flags of a family say at once whether its parent is occupied.
+    family = torch.int64 if dim == 3 else torch.int32
+    coarse = min(depth, max(FULL_DEPTH, (len(keys).bit_length() + 5) // dim))
+    paths = keys >> dim * (depth - coarse) if coarse < depth else keys
+    marked = torch.zeros(2 ** (dim * coarse), dtype=torch.bool, device=keys.device).index_fill_(
+        0, paths, True
     )
-    rows = row_of.index_select(0, paths)
+    masks = []  # finest first: the places of the split cells in the grid above, and their children's flags
+    for above in reversed(range(coarse)):
+        families = marked.view(family)
+        marked = families.bool()
+        split = (marked if above >= FULL_DEPTH else torch.ones_like(marked)).nonzero().view(-1)
+        masks.append((split, families.index_select(0, split).view(torch.bool)))
+    level = Level.root(1, dim, keys.device)
+    for above, (_, occupied) in enumerate(reversed(masks)):
+        level = Level(dim, occupied, level, level.occupied if above >= FULL_DEPTH else level.occupied | True)
 
+    rows = _child_rows(masks[0][0], 2 ** (dim * (coarse - 1)), paths >> dim, paths, dim)
     for remaining in reversed(range(depth - coarse)):
-        first_children = number_rows(level.occupied).long() << dim
-        rows = (keys >> dim * remaining).bitwise_and_(2**dim - 1).add_(first_children.index_select(0, rows))
-        count = int(level.occupied.count_nonzero()) << dim
-        level = level.subdivide(level.occupied, level.occupied.new_zeros(count).scatter_(0, rows, True))
+        split = level.occupied.nonzero().view(-1)
+        rows = _child_rows(split, len(level), rows, keys >> dim * remaining, dim)
+        occupied = level.occupied.new_zeros(len(split) << dim).index_fill_(0, rows, True)
+        level = Level(dim, occupied, level, level.occupied)
     return level, rows
+
+
+def _child_rows(split: Tensor, count: int, parents: Tensor, keys: Tensor, dim: int) -> Tensor:
+    """The rows (P,) of cells with keys (P,) and parents (P,). split (F,): which of count parents split."""
+    first_children = split.new_empty(count, dtype=torch.int32)
+    first_children[split] = torch.arange(0, len(split) << dim, 2**dim, dtype=torch.int32, device=split.device)
+    return (keys & 2**dim - 1).add_(first_children.index_select(0, parents))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,19 +109,19 @@ class Octree(Tree):
         Its cube is fitted to the shape, unless ``bounds=(low, high)`` fixes it.
         """
         check_depth(depth)
-        cube = Cube.around(vertices_of(shape), bounds)
+        cube = None
         if not isinstance(shape, Cloud):
-            if depth > MAX_MESH_DEPTH:
-                raise ValueError(
-                    f"A mesh is scanned for depths up to {MAX_MESH_DEPTH}, not {depth}. "
-                    "For a deeper tree, pass a Cloud."
-                )
+            check_mesh_depth(depth)
+            cube = Cube.around(vertices_of(shape), bounds)
             shape = scan(shape, resolution=max(128, scan_resolution(depth)))
 
-        unit = cube.to_unit(shape.points)
-        cells = cells_of(unit, depth)
-        finest, rows = descend(encode(cells, depth), depth, shape.dim)
-        offsets = unit.mul_(2**depth).sub_(cells).float().sub_(0.5)
+        # One long row for each axis, (dim, P), changed in place: several times as fast as (P, dim).
+        places = shape.points.T.clone(memory_format=torch.contiguous_format)
+        cube, places = cube or Cube.around(places.T, bounds), places.double()
+        places.sub_(places.new_tensor(cube.corner)[:, None]).div_(cube.size / 2**depth)
+        cells = places.int().clamp_(0, 2**depth - 1)  # the cube is closed: its far face is in the last cell
+        finest, rows = descend(interleave(cells, depth), depth, shape.dim)
+        offsets = torch.stack(places.sub_(cells).float().sub_(0.5).unbind(), dim=1)
         normals = torch.zeros_like(offsets) if shape.normals is None else shape.normals
         labels = torch.full_like(rows, -1) if shape.labels is None else shape.labels
         return cls(finest, (cube,), rows, offsets, normals, labels)
@@ -109,6 +129,9 @@ class Octree(Tree):
     @classmethod
     def batch(cls, trees: Sequence[Octree]) -> Octree:
         """Trees of one depth as a single tree, shape after shape in every level."""
+        check_limit(
+            sum(len(tree.labels) for tree in trees), MAX_POINTS, "points in a batch", "Split the batch."
+        )
         finest, cubes = cls._joined(trees)
         rows, start = [], 0
         for tree in trees:
@@ -186,9 +209,9 @@ class Octree(Tree):
     @cached_property
     def _normal(self) -> Tensor:
         normals = self.normals
-        missing = normals.abs() @ normals.new_ones(self.dim) == 0
-        if missing.any():
-            normals, shapes = normals.clone(), self.point_batch
+        lengths = normals.abs() @ normals.new_ones(self.dim)
+        if lengths.min() == 0:
+            normals, shapes, missing = normals.clone(), self.point_batch, lengths == 0
             places = self.finest.coords[self.point_rows].cpu() + self.offsets.cpu().double()
             for shape in shapes[missing].unique():
                 own = shapes == shape

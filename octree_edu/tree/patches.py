@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from ..geometry import Cloud
+from ..geometry.limits import check_point_count
 
 if TYPE_CHECKING:
     import trimesh
@@ -75,8 +75,7 @@ class Patches:
 
     def to_points(self, count: int = 10_000, seed: int = 0) -> Cloud:
         """Random points with normals, spread evenly by area (by length in 2D). No patches give no points."""
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"count must be a whole number of points, at least 1, not {count!r}.")
+        check_point_count(count)
         faces, owners, areas = self._fans()
         if len(faces) == 0:
             return _no_points(self.dim)

@@ -1,79 +1,94 @@
-"""A mesh's triangles, cut along the walls of a tree's cells so that each piece lies in one cell."""
+"""A mesh's triangles, cut along the walls of a tree's cells so that each piece lies in one cell.
+
+T triangles are held as (3 corners, 3 axes, T): NumPy is several times as fast on long rows as on short ones.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from ..geometry.limits import check_limit
 from .level import Level, number_rows
 
 # A face that lies on a wall would be shared out between two cells by rounding. Whatever is this near a
 # wall, in the unit cube, belongs to the upper cell.
 NUDGE = 1e-6
+MAX_CUTS = 5_000_000  # on one level. Each makes two or more new pieces
 
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """T triangles (T, 3, 3) in the unit cube, and the rows (T,) of their cells in the level at this depth."""
+    """Triangles (3, 3, T) in the unit cube, and the rows (T,) of their cells in the level at this depth."""
 
-    corners: Tensor
-    rows: Tensor
+    corners: np.ndarray
+    rows: np.ndarray
     depth: int
 
     @classmethod
-    def whole(cls, triangles: Tensor) -> Pieces:
-        return cls(triangles, torch.zeros(len(triangles), dtype=torch.int64), 0)
+    def whole(cls, triangles: np.ndarray) -> Pieces:
+        return cls(triangles, np.zeros(triangles.shape[2], np.int64), 0)
 
     def cut_to(self, level: Level) -> Pieces:
         """The pieces in the cells of a deeper level. Those in cells that were not split are dropped."""
         if len(self.rows) == 0:
             return self
         above = self if self.depth == level.depth - 1 else self.cut_to(level.above)
-        families = number_rows(level.split).long()[above.rows]
-        middles = (level.above.coords[level.split].double() + 0.5) / 2**above.depth
-        corners = above.corners
+        corners, families = above.corners, number_rows(level.split).long().numpy()[above.rows]
         if (families < 0).any():
-            kept = (families >= 0).nonzero()[:, 0]
-            corners, families = corners.index_select(0, kept), families[kept]
+            kept = np.flatnonzero(families >= 0)
+            corners, families = corners.take(kept, axis=2), families[kept]
+        middles = (level.above.coords[level.split].numpy().T.copy() + 0.5) / 2**above.depth
 
         # Most triangles of a fine mesh meet no wall. Only the others go through the three cuts.
-        a, b, c = corners.unbind(1)
-        walls = middles.index_select(0, families)
-        above_wall, below_wall = (
-            a.maximum(b).maximum(c) > walls + NUDGE,
-            a.minimum(b).minimum(c) < walls - NUDGE,
+        walls = middles.take(families, axis=1)
+        crosses = _crosses(corners, walls)
+        check_limit(
+            int(np.count_nonzero(crosses)),
+            MAX_CUTS,
+            f"places where a face crosses a cell's wall at depth {level.depth}",
+            "Lower the depth, or pass oe.scan(mesh), which leaves out the hidden faces.",
         )
-        crossing = (above_wall & below_wall).any(1).nonzero()[:, 0]
-        parts, owners = corners.index_select(0, crossing), families[crossing]
+        crossing = np.flatnonzero(crosses.any(0))
+        parts, owners = corners.take(crossing, axis=2), families[crossing]
         for axis in range(3):
-            parts, owners = _cut(parts, owners, middles[:, axis], axis)
-        corners, families = (
-            torch.cat([corners, parts[len(crossing) :]]),
-            torch.cat([families, owners[len(crossing) :]]),
-        )
-        corners.index_copy_(0, crossing, parts[: len(crossing)])
+            parts, owners = _cut(parts, owners, middles[axis], axis)
 
-        upper = (corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3 + NUDGE >= middles.index_select(
-            0, families
-        )
-        rows = families * 8 + upper[:, 0] * 4 + upper[:, 1] * 2 + upper[:, 2]
-        return Pieces(corners, rows, level.depth)
+        # A cut triangle's first part takes its place, and the others go to the end.
+        rows = 8 * families + _child(corners, walls)
+        part_rows = 8 * owners + _child(parts, middles.take(owners, axis=1))
+        corners = np.concatenate([corners, parts[..., len(crossing) :]], axis=2)
+        corners[..., crossing], rows[crossing] = parts[..., : len(crossing)], part_rows[: len(crossing)]
+        return Pieces(corners, np.append(rows, part_rows[len(crossing) :]), level.depth)
 
 
-def _cut(corners: Tensor, parents: Tensor, walls: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+def _crosses(corners: np.ndarray, walls: np.ndarray) -> np.ndarray:
+    """Whether corners (3, ...) lie on both sides of walls (...)."""
+    return (corners > walls + NUDGE).any(0) & (corners < walls - NUDGE).any(0)
+
+
+def _child(corners: np.ndarray, middles: np.ndarray) -> np.ndarray:
+    """(T,): the child that holds each triangle's centroid, in cells with these middles (3, T)."""
+    x, y, z = (corners.sum(0) / 3 + NUDGE >= middles).view(np.uint8)
+    return 4 * x + 2 * y + z
+
+
+def _cut(corners: np.ndarray, parents: np.ndarray, walls: np.ndarray, axis: int) -> tuple[np.ndarray, ...]:
     """Cut each triangle that crosses its parent's wall along an axis into a tip and two more triangles."""
-    heights = corners[:, :, axis] - walls[parents, None]
-    a, b, c = heights.T
-    crossing = ((a.minimum(b).minimum(c) < -NUDGE) & (a.maximum(b).maximum(c) > NUDGE)).nonzero()[:, 0]
-    upper = heights[crossing] > 0
-    alone = upper == (upper.sum(1, keepdim=True) == 1)  # the corner that has its side to itself
-    order = crossing[:, None], (alone.long().argmax(1, keepdim=True) + torch.arange(3)) % 3
-    (tip, left, right), (a, b, c) = corners[order].unbind(1), heights[order][:, :, None].unbind(1)
-    on_left, on_right = tip.lerp(left, a / (a - b)), tip.lerp(right, a / (a - c))
+    walls = walls[parents]
+    crossing = np.flatnonzero(_crosses(corners[:, axis], walls))
+    walls, count = walls[crossing], len(parents)
+    a, b, c = corners[:, axis].take(crossing, axis=1) > walls
+    alone = (a == c) + 2 * (a == b)  # the corner that has its side to itself
+    order = (alone + np.arange(3)[:, None]) % 3
+    places = (3 * count * order + crossing)[:, None] + count * np.arange(3)[:, None]
+    tip, left, right = corners.take(places)
+    on_left, on_right = (
+        tip + (end - tip) * ((walls - tip[axis]) / (end[axis] - tip[axis])) for end in (left, right)
+    )
 
-    base = [torch.stack([on_left, left, right], 1), torch.stack([on_left, right, on_right], 1)]
-    corners = torch.cat([corners, *base])
-    corners[crossing] = torch.stack([tip, on_left, on_right], 1)
-    return corners, torch.cat([parents, parents[crossing], parents[crossing]])
+    base = [np.stack([on_left, left, right]), np.stack([on_left, right, on_right])]
+    corners = np.concatenate([corners, *base], axis=2)
+    corners[..., crossing] = np.stack([tip, on_left, on_right])
+    return corners, np.concatenate([parents, parents[crossing], parents[crossing]])

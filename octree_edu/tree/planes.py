@@ -9,11 +9,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..geometry.eigen import smallest_axis
-from .features import cell_moments
+from .features import cell_moments, with_one
 from .keys import grid
 
 ROUNDING = 1e-5  # a tilt, or a distance in cells, that float32 may have made up
@@ -29,11 +30,12 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
 def surface_moments(points: Tensor, normals: Tensor, rows: Tensor, count: int) -> Tensor:
     """All that a fit needs of points and normals (P, dim), summed by rows (P,): (count, 2, dim + 1, dim + 1).
 
-    With a 1 appended, one matrix holds the sums of v v^T and of v, and the count. A parent's moments are the
-    sum of its children's.
+    A parent's moments are the sum of its children's.
     """
-    ones = points.new_ones(len(points), 1)
-    return torch.stack([cell_moments(torch.cat([v, ones], 1), rows, count) for v in (points, normals)], 1)
+    moments = points.new_zeros(count, 2, points.shape[1] + 1, points.shape[1] + 1)
+    for side, vectors in enumerate((points, normals)):
+        moments[:, side] = cell_moments(with_one(vectors), rows, count)
+    return moments
 
 
 def fit_planes(moments: Tensor, centers: Tensor, edge: float, finest: bool) -> tuple[Tensor, Tensor]:
@@ -133,20 +135,27 @@ class Planes:
         return crossings.gather(1, order.gather(1, places)[:, :, None].expand(-1, -1, self.dim)), counts
 
     def nearest(self, points: Tensor) -> Tensor:
-        """For one point in each cell (N, dim), the nearest point of that cell's patch (N, dim).
+        """For one point in each cell (N, dim), the nearest point of that cell's patch (N, dim)."""
+        columns = (table.numpy().T.copy() for table in (points, self.normals, self.displacements))
+        return torch.from_numpy(nearest_on_patches(*columns).T.copy())
 
-        Walk along the normal towards the plane, and slide along any wall that is in the way. Each round
-        either arrives or meets one more wall.
-        """
-        points = points.clamp(-0.5, 0.5)
-        rows, place, planes, heading = torch.arange(len(points)), points, self, self.normals
-        for _ in range(self.dim):
-            height = dot(place, planes.normals) + planes.displacements
-            goal = place - heading * (height / dot(heading, heading).clamp(min=1e-30))[:, None]
-            place = goal.clamp(-0.5, 0.5)
-            points.index_copy_(0, rows, place)
-            free = goal == place
-            blocked = (~free.all(1)).nonzero()[:, 0]
-            rows, place, planes = rows[blocked], place[blocked], planes[blocked]
-            heading = heading[blocked] * free[blocked]
-        return points
+
+def nearest_on_patches(points: np.ndarray, normals: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+    """``Planes.nearest`` with a row for each axis: points and normals (dim, N), displacements (N,).
+
+    Walk along the normal towards the plane, and slide along any wall that is in the way. Each round either
+    arrives or meets one more wall.
+    """
+
+    def walk(place: np.ndarray, heading: np.ndarray, heights: np.ndarray, rounds: int) -> np.ndarray:
+        goal = place - heading * (heights / np.einsum("in,in->n", heading, heading).clip(min=1e-30))
+        place = goal.clip(-0.5, 0.5)
+        blocked = np.flatnonzero((goal != place).any(0))
+        if rounds > 1 and len(blocked):
+            goal, stop, heading = (table.take(blocked, axis=1) for table in (goal, place, heading))
+            heights = np.einsum("in,in->n", stop - goal, heading)  # the goal was on the plane
+            place[:, blocked] = walk(stop, heading * (goal == stop), heights, rounds - 1)
+        return place
+
+    points = points.clip(-0.5, 0.5)
+    return walk(points, normals, np.einsum("in,in->n", points, normals) + displacements, len(points))

@@ -14,10 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Cloud, Cube, RayCaster, Shape, scan, scan_with_faces
-from ..geometry.scanner import DIRECTIONS
+from ..geometry import Cloud, Cube, RayCaster, Shape, scan
+from ..geometry.nearest import kd_tree
+from ..geometry.scanner import DIRECTIONS, scan_arrays
 from ..geometry.shape import mesh_arrays
-from .octree import MAX_MESH_DEPTH
+from ..geometry.threads import chunks, in_threads
+from .octree import check_mesh_depth
 from .planes import dot
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 GAP_NEIGHBORS = {2: 6, 3: 16}  # by dim: enough that random sampling hardly ever leaves a wider gap
 SAME_PLACE = 1e-5  # a ray's hit is no more exact than this
+RAYS_A_THREAD = 4096
+LEAF_SIZE = 32
 
 
 class Distances(NamedTuple):
@@ -37,9 +41,9 @@ class Distances(NamedTuple):
 
 
 class Surface(ABC):
-    """Points (P, dim) with normals (P, dim) for a tree of this depth, and triangles (T, 3, 3) if any."""
+    """Points (P, dim) with normals (P, dim) for a tree of this depth, and triangles (3, 3, T) if any."""
 
-    def __init__(self, points: Tensor, normals: Tensor | None, triangles: Tensor, depth: int) -> None:
+    def __init__(self, points: Tensor, normals: Tensor | None, triangles: np.ndarray, depth: int) -> None:
         assert normals is not None
         self.points, self.normals, self.triangles = points, normals.cpu().double(), triangles
         self.dim, self.depth, self.finest_edge = points.shape[1], depth, 0.5**depth
@@ -48,27 +52,22 @@ class Surface(ABC):
     def distances(self, probes: Tensor, normals: Tensor) -> Distances:
         """From probes (Q, dim), on patches with normals (Q, dim), to the surface."""
 
-    def sees(self, points: Tensor) -> Tensor:
+    def sees(self, points: np.ndarray) -> np.ndarray:
         """(Q,) bool: which points (Q, dim) of the triangles count as surface."""
-        return torch.ones(len(points), dtype=torch.bool)
+        return np.ones(len(points), bool)
 
-    def _distinct_places(self, points: Tensor) -> tuple[Tensor, Tensor]:
+    def _distinct_places(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Group points (Q, dim) by eighths of a finest edge. Returns first rows (G,) and groups (Q,)."""
         width = 8 * 2**self.depth + 1
-        keys = ((points * (width - 1)).long() * width ** torch.arange(self.dim)).sum(1)
-        _, first, groups = np.unique(keys.numpy(), return_index=True, return_inverse=True)
-        return torch.from_numpy(first), torch.from_numpy(groups)
+        keys = (points * (width - 1)).astype(np.int64) @ width ** np.arange(self.dim)
+        places, groups = np.unique(keys, return_inverse=True)
+        first = np.full(len(places), len(points))
+        np.minimum.at(first, groups, np.arange(len(points)))  # return_index would take a slow, stable sort
+        return first, groups
 
 
 def surface_of(shape: Shape, cube: Cube, depth: int) -> Surface:
     return CloudSurface(shape, cube, depth) if isinstance(shape, Cloud) else MeshSurface(shape, cube, depth)
-
-
-def _search_tree(points: Tensor) -> KDTree:
-    """A k-d tree that is kept: every level asks it again."""
-    from scipy.spatial import KDTree
-
-    return KDTree(points.numpy(), leafsize=32, balanced_tree=False, compact_nodes=False)
 
 
 class MeshSurface(Surface):
@@ -77,59 +76,72 @@ class MeshSurface(Surface):
     def __init__(self, mesh: Trimesh, cube: Cube, depth: int) -> None:
         from trimesh import Trimesh
 
-        if depth > MAX_MESH_DEPTH:
-            raise ValueError(
-                f"A mesh is scanned for depths up to {MAX_MESH_DEPTH}, not {depth}. "
-                "For a deeper tree, pass a Cloud."
-            )
+        check_mesh_depth(depth)
         vertices, faces = mesh_arrays(mesh)
         vertices = (vertices - cube.corner) / cube.size
-        mesh = Trimesh(vertices, faces, process=False)
-        self.caster = RayCaster(mesh)
-        cloud, self.faces = scan_with_faces(mesh, resolution=max(128, ceil(self.caster.size * 2**depth)))
-        super().__init__(cloud.points, cloud.normals, torch.from_numpy(vertices.take(faces, axis=0)), depth)
+        self.caster = RayCaster(Trimesh(vertices, faces, process=False))
+        points, normals, self.faces = scan_arrays(
+            self.caster, 14, max(128, ceil(self.caster.size * 2**depth))
+        )
+        cloud, triangles = (
+            Cloud(points, normals.astype(np.float32)),
+            np.stack([vertices.T.take(corner, axis=1) for corner in faces.T]),
+        )
+        super().__init__(cloud.points, cloud.normals, triangles, depth)
 
     @cached_property
     def _tree(self) -> KDTree:
-        return _search_tree(self.points)
+        return kd_tree(self.points, LEAF_SIZE)
 
-    def _first_hits(self, points: Tensor, directions: Tensor, run_up: float) -> Tensor:
-        """(Q,): how far past each point a ray that starts run_up before it ends; infinity for a miss."""
-        lengths = points.new_full((len(points),), torch.inf)
+    def _to_first_hits(self, points: np.ndarray, directions: np.ndarray, run_up: float) -> np.ndarray:
+        """(Q,): how far from each point a ray that starts run_up before it ends; infinity for a miss."""
+        lengths = np.full(len(points), np.inf)
         if len(points):
-            hits = self.caster.cast((points - run_up * directions).numpy(), directions.numpy())
-            rays, ends = map(torch.from_numpy, (hits.rays, self.caster.points(hits.faces, hits.weights)))
-            lengths[rays] = dot(ends - points[rays], directions.expand_as(points)[rays])
+            rays, faces, weights = self.caster.cast(points - run_up * directions, directions)
+            offsets = self.caster.points(faces, weights) - points.take(rays, axis=0)
+            along = directions if directions.ndim == 1 else directions.take(rays, axis=0)
+            lengths[rays] = np.abs(np.einsum("...i,...i->...", offsets, along))
         return lengths
 
     def distances(self, probes: Tensor, normals: Tensor) -> Distances:
         """The least of three upper bounds, each tried only where those before it left a doubt."""
         from trimesh.triangles import closest_point
 
-        # On a good patch the surface is straight below the probe, or straight above.
-        gaps = self._first_hits(probes, -normals, SAME_PLACE).abs()
-        rest = (gaps > self.finest_edge / 16).nonzero()[:, 0]
-        gaps[rest] = gaps[rest].minimum(self._first_hits(probes[rest], normals[rest], SAME_PLACE).abs())
+        def straight(rows: slice) -> np.ndarray:
+            # On a good patch the surface is straight below the probe, or straight above.
+            points, up = probes.numpy()[rows], normals.numpy()[rows]
+            gaps = self._to_first_hits(points, -up, SAME_PLACE)
+            rest = np.flatnonzero(gaps > self.finest_edge / 16)
+            gaps[rest] = np.minimum(gaps[rest], self._to_first_hits(points[rest], up[rest], SAME_PLACE))
+            return gaps
 
+        gaps = np.concatenate(in_threads(straight, chunks(len(probes), RAYS_A_THREAD)))
         # Over a hole or past a rim it is to the side: take the triangle of the nearest scanned point.
-        rest = (gaps > self.finest_edge / 2).nonzero()[:, 0]
+        rest = np.flatnonzero(gaps > self.finest_edge / 2)
         if len(rest):
-            apart, nearest = self._tree.query(probes[rest].numpy())
-            closest = closest_point(self.triangles[self.faces[nearest]].numpy(), probes[rest].numpy())
-            apart = np.fmin(apart, np.linalg.norm(closest - probes[rest].numpy(), axis=1))
-            gaps[rest] = gaps[rest].minimum(torch.from_numpy(apart))
-        return Distances(gaps, gaps, torch.zeros_like(gaps))
+            points = probes.numpy()[rest]
+            apart, nearest = self._tree.query(
+                points, workers=torch.get_num_threads() if len(rest) > 500 else 1
+            )
+            closest = closest_point(self.triangles[..., self.faces[nearest]].transpose(2, 0, 1), points)
+            gaps[rest] = np.minimum(gaps[rest], np.fmin(apart, np.linalg.norm(closest - points, axis=1)))
+        return Distances(*map(torch.from_numpy, (gaps, gaps, np.zeros_like(gaps))))
 
-    def sees(self, points: Tensor) -> Tensor:
+    def sees(self, points: np.ndarray) -> np.ndarray:
         """A point is visible if a ray from one of the scanner's views gets as far."""
         # A hidden point costs a ray from every view, and many triangles share each corner: ask once a place.
         first, places = self._distinct_places(points)
-        seen = torch.zeros(len(first), dtype=torch.bool)
-        for direction in torch.from_numpy(DIRECTIONS):
-            rest = (~seen).nonzero()[:, 0]
-            lengths = self._first_hits(points.index_select(0, first[rest]), direction, 2 * self.caster.size)
-            seen[rest] = lengths.abs() < SAME_PLACE
-        return seen[places]
+        seen = np.ones(len(points), bool)
+
+        def look(rows: slice) -> None:
+            hidden = first[rows]
+            for direction in DIRECTIONS:
+                lengths = self._to_first_hits(points.take(hidden, axis=0), direction, 2 * self.caster.size)
+                hidden = hidden[lengths >= SAME_PLACE]
+            seen[hidden] = False
+
+        in_threads(look, chunks(len(first), RAYS_A_THREAD))
+        return seen[first][places]
 
 
 class CloudSurface(Surface):
@@ -140,17 +152,17 @@ class CloudSurface(Surface):
     """
 
     def __init__(self, cloud: Cloud, cube: Cube, depth: int) -> None:
-        no_triangles = torch.zeros(0, cloud.dim, cloud.dim, dtype=torch.float64)
+        no_triangles = np.zeros((cloud.dim, cloud.dim, 0))
         super().__init__(cube.to_unit(cloud.points.cpu()), scan(cloud).normals, no_triangles, depth)
 
     @cached_property
     def _distinct(self) -> Tensor:
         """One point from each place: repeats say nothing about spacing."""
-        return self.points[self._distinct_places(self.points)[0]]
+        return self.points.index_select(0, torch.from_numpy(self._distinct_places(self.points.numpy())[0]))
 
     @cached_property
     def _tree(self) -> KDTree:
-        return _search_tree(self._distinct)
+        return kd_tree(self._distinct, LEAF_SIZE)
 
     @cached_property
     def _spacing(self) -> Tensor:

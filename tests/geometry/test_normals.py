@@ -41,7 +41,7 @@ def test_separate_pieces_and_a_stray_point():
 
 def test_a_large_cloud_follows_its_sample(monkeypatch):
     monkeypatch.setattr(normals, "MOST_ORIENTED", 3000)
-    monkeypatch.setattr(normals, "CHUNK", 1000)
+    monkeypatch.setattr(normals, "PAIRS_AT_ONCE", 16_000)
     assert cosines(torus(7500)).min() > 0.9
 
 
