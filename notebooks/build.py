@@ -20,6 +20,7 @@ import nbformat
 
 FOLDER = Path(__file__).resolve().parent
 PLOTLY = "application/vnd.plotly.v1+json"
+WIDGET = "application/vnd.jupyter.widget-view+json"
 WIDTH = 800
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -51,7 +52,7 @@ def execute(notebook, folder):
     settings = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
     settings |= {"timeout": None, "startup_timeout": 600}  # a busy machine is slow, not broken
     client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, **settings)
-    client.execute(env=os.environ | {"OCTREE_EDU_PLAIN": "1"})
+    client.execute(env=os.environ | {"OCTREE_EDU_PLAIN": "0"})
     notebook.metadata = nbformat.from_dict(METADATA)
 
 
@@ -80,6 +81,8 @@ def render(figures):
 
 def store_pictures(notebook):
     bundles = [output.data for cell in code_cells(notebook) for output in cell.outputs if "data" in output]
+    for bundle in bundles:
+        bundle.pop(WIDGET, None)  # an explorer carries a plain figure of its starting values too
     pictures = [bundle for bundle in bundles if PLOTLY in bundle]
     if pictures:
         for bundle, png in zip(pictures, render([bundle.pop(PLOTLY) for bundle in pictures]), strict=True):

@@ -49,21 +49,35 @@ function reportClicks(plot, report) {
   });
 }
 
+// A page has about 16 WebGL contexts, for all its open notebooks. Garbage holds on to its own for a long time.
+function discard(Plotly, plot) {
+  const contexts = [...plot.querySelectorAll(".gl-container canvas")].map((each) => each.getContext("webgl"));
+  Plotly.purge(plot);
+  for (const context of contexts) context?.getExtension("WEBGL_lose_context")?.loseContext();
+  plot.remove();
+}
+
 async function render({ model, el }) {
   const figure = await model.widget_manager.get_model(model.get("figure").replace("IPY_MODEL_", ""));
   const Plotly = loadPlotly(model.get("library"));
-  const plot = el.appendChild(document.createElement("div"));
-  let [keepCamera, drawn, queue] = [null, null, Promise.resolve()];
+  const frame = el.appendChild(document.createElement("div"));
+  const view = {};
+  let [plot, keepCamera, drawn, lost, queue] = [null, null, null, false, Promise.resolve()];
 
   async function draw() {
-    if (drawn === figure.get("value")) return; // a fast slider skips the figures in between
+    if (drawn === figure.get("value") && !lost) return; // a fast slider skips the figures in between
     drawn = figure.get("value");
     const { data, layout } = JSON.parse(drawn);
     keepCamera?.(layout);
-    plot.style.height = `${layout.height ?? 450}px`;
+    const fresh = !plot || lost;
+    if (fresh) {
+      if (plot) discard(Plotly, plot);
+      [plot, lost] = [frame.appendChild(document.createElement("div")), false];
+    }
+    frame.style.height = plot.style.height = `${layout.height ?? 450}px`;
     await Plotly.react(plot, data, layout, model.get("options"));
-    if (!keepCamera) {
-      keepCamera = linkCameras(Plotly, plot);
+    if (fresh) {
+      keepCamera = linkCameras(Plotly, plot, view);
       reportClicks(plot, (place) => model.send(place));
     }
   }
@@ -72,14 +86,20 @@ async function render({ model, el }) {
   figure.on("change:value", redraw);
   redraw();
 
+  // When the browser has taken a context away, the plot is made anew as soon as the reader comes back to it.
+  frame.addEventListener("webglcontextlost", () => (lost = true), { capture: true });
+  frame.addEventListener("pointerenter", redraw);
+  const sight = new IntersectionObserver((changes) => changes.at(-1).isIntersecting && redraw());
+  sight.observe(frame);
+
   // The plot has no width until the notebook attaches it, and none while it is scrolled far away.
-  const resize = () => plot.offsetWidth && Plotly.Plots.resize(plot);
-  const observer = new ResizeObserver(later(resize));
-  observer.observe(plot);
+  const size = new ResizeObserver(later(() => plot.offsetWidth && Plotly.Plots.resize(plot)));
+  size.observe(frame);
   return () => {
     figure.off("change:value", redraw);
-    observer.disconnect();
-    Plotly.purge(plot); // gives its WebGL contexts back
+    sight.disconnect();
+    size.disconnect();
+    later(() => discard(Plotly, plot))();
   };
 }
 

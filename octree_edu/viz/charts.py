@@ -46,6 +46,8 @@ def lines(
         across, up = as_array(x[name] if isinstance(x, Mapping) else x), as_array(values).astype(float)
         if up.ndim != 1 or across.shape != up.shape:
             raise ValueError(f"{name} has shape {up.shape} and x has {across.shape}. Give one value per x.")
+        if across.dtype.kind in "UO":
+            across = np.array([literal(each) if isinstance(each, str) else each for each in across])
         known = ~np.isnan(up)
         traces.append(
             {"type": "scatter", "x": across[known], "y": up[known], "name": literal(name)}

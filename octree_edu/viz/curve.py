@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from .charts import lines
-from .explorer import widget_bundle, widgets_wanted
 from .layout import show
 from .picture import Picture
+from .widgets import widget_bundle, widgets_work
 
 REDRAW_EVERY = 0.5  # seconds; drawing more often would slow the training down
+REPLACE_EVERY = 3.0  # seconds, without widgets, where each drawing is a whole new figure
 MAX_PANELS = 3
 
 
@@ -33,6 +34,7 @@ class LiveCurve:
     """Displays itself in a notebook when made. Call ``update`` with the rows so far, each with a "step".
 
     At the last step, or on ``close``, it becomes a plain figure, which a saved notebook keeps.
+    Where widgets cannot work it is one from the start, and is replaced every few seconds.
     """
 
     def __init__(self, steps: int) -> None:
@@ -43,8 +45,8 @@ class LiveCurve:
         self._widgets: list[Any] = []
         self._closed = False
         picture = self.picture
-        bundle = {"text/plain": picture.text}
-        if widgets_wanted():
+        bundle, metadata = picture._repr_mimebundle_(), {}
+        if widgets_work():
             import ipywidgets
 
             from .canvas import Canvas
@@ -52,8 +54,8 @@ class LiveCurve:
             bar, readout, canvas = ipywidgets.IntProgress(max=steps), ipywidgets.Label(), Canvas(picture)
             box = ipywidgets.VBox([ipywidgets.HBox([bar, readout]), canvas])
             self._widgets = [bar, readout, canvas, box]
-            bundle = widget_bundle(box, picture.text)
-        self._handle = display(bundle, raw=True, display_id=True)
+            bundle, metadata = widget_bundle(box, canvas, bundle)
+        self._handle = display(bundle, metadata=metadata, raw=True, display_id=True)
 
     @property
     def picture(self) -> Picture:
@@ -70,6 +72,9 @@ class LiveCurve:
             bar, readout, canvas, _ = self._widgets
             bar.value, readout.value = step, f"step {step:,} of {self.steps:,}, {now - self._started:.0f} s"
             canvas.draw(self.picture)
+            self._drawn = time.monotonic()
+        elif not self._widgets and self._handle is not None and now - self._drawn >= REPLACE_EVERY:
+            self._handle.update(self.picture)
             self._drawn = time.monotonic()
 
     def close(self) -> None:

@@ -105,7 +105,8 @@ def compose(
         raise ValueError(f"columns must be 1 or more, not {columns!r}.")
     columns = min(len(panels), columns or (4 if len(panels) in (4, 7, 8) else 3))
     rows = -(-len(panels) // columns)
-    paints = [mark.paint for _, panel in panels if isinstance(panel, Layer) for mark in panel.marks]
+    marks = [mark for _, panel in panels if isinstance(panel, Layer) for mark in panel.marks]
+    paints = [mark.paint for mark in marks]
     values = [paint.data for paint in paints if paint.kind == "values"]
     values += [panel.values for _, panel in panels if isinstance(panel, Chart) and panel.values is not None]
     scale = Scale.over(values, limits)
@@ -144,7 +145,8 @@ def compose(
         each["uid"] = "-".join([f"trace{number}", *sorted(PAINTS & set(each)), each.get("intensitymode", "")])
     names = _listed_once(data)
     legend_height = 24 * -(-sum(len(name) + 8 for name in names) // 110)
-    lines = [line for part in (caption or "").splitlines() for line in textwrap.wrap(part, 105)]
+    notes = dict.fromkeys(getattr(mark, "note", "") for mark in marks)
+    lines = [line for part in (*(caption or "").splitlines(), *notes) for line in textwrap.wrap(part, 105)]
     if lines:
         words = "<br>".join(map(literal, lines))
         layout["annotations"].append(_note(words, 0.5, 0, "top", -legend_height - 4, 13))
@@ -158,6 +160,7 @@ def compose(
         "showlegend": bool(names),
         "legend": {"orientation": "h", "x": 0.5, "xanchor": "center", "y": 0, "yanchor": "top"}
         | {"itemclick": False, "itemdoubleclick": False},
+        "hoverlabel": {"namelength": -1},  # plotly cuts a name short, even in the middle of an escape
         "uirevision": "keep",  # a redrawn figure keeps the reader's zoom
     }
     if values:

@@ -31,6 +31,20 @@ def _broken(chains: np.ndarray) -> np.ndarray:
     return np.concatenate([chains, np.full_like(chains[:, :1], np.nan)], 1).reshape(-1, chains.shape[2])
 
 
+def runs(starts: np.ndarray, ends: np.ndarray, *groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Chain intervals (N,) that touch and agree in all groups (N,). Returns each chain's first and last."""
+    order = np.lexsort((starts, *groups))
+    before, after = order[:-1], order[1:]
+    joined = np.all([ends[before] == starts[after], *(each[before] == each[after] for each in groups)], 0)
+    return np.concatenate([order[:1], after[~joined]]), np.concatenate([before[~joined], order[-1:]])
+
+
+def _strips(squares: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Squares (F, 4, 2) as closed rings (R, 5, 2), one for each row of a colour: plotly is slow per point."""
+    first, last = runs(squares[:, 0, 0], squares[:, 1, 0], squares[:, 0, 1], index)
+    return squares[np.stack([first, last, last, first, first], 1), [0, 1, 2, 3, 0]], index[first]
+
+
 def _stops(colors: list[str]) -> dict:
     """The colour scale on which the number i means colors[i]."""
     colors = colors * 2 if len(colors) == 1 else colors
@@ -63,12 +77,13 @@ class Dots:
 
 @dataclass(frozen=True)
 class Strokes:
-    """points: (N, K, dim), N lines through K points each. width: in pixels."""
+    """points: (N, K, dim), N lines through K points each. width: in pixels. note: as for Faces."""
 
     points: np.ndarray
     paint: Paint
     width: float = 1.0
     opacity: float = 1.0
+    note: str = ""
 
     def traces(self, points: np.ndarray, scale: Scale) -> list[dict]:
         index, colors = self.paint.indexed(scale)
@@ -85,9 +100,10 @@ class Strokes:
 
 @dataclass(frozen=True)
 class Faces:
-    """points: (V, dim). faces: (F, K) rows of points: triangles in 3D, any polygons in 2D.
+    """points: (V, dim). faces: (F, K) rows of points: triangles in 3D, upright squares in 2D.
 
     The paint has a colour for each face, or for each point if ``smooth``.
+    note: what was left out to keep the picture light, which is written under it.
     """
 
     points: np.ndarray
@@ -95,11 +111,12 @@ class Faces:
     paint: Paint
     opacity: float = 1.0
     smooth: bool = False
+    note: str = ""
 
     def traces(self, points: np.ndarray, scale: Scale) -> list[dict]:
         index, colors = self.paint.indexed(scale)
         if points.shape[1] == 2:
-            rings = points[self.faces[:, [*range(self.faces.shape[1]), 0]]]
+            rings, index = _strips(points[self.faces], index)
             style = {"mode": "lines", "line": {"width": 0}, "fill": "toself", "opacity": self.opacity}
             return [
                 trace(_broken(rings[index == used]), fillcolor=colors[used], **style)

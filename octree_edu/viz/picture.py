@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 WIDTH = 800  # in pixels. A figure fills the width it is given; its height is chosen for this one
 PLOTLY_MIME = "application/vnd.plotly.v1+json"
-CONFIG = {"displaylogo": False, "responsive": True, "modeBarButtonsToRemove": ["select2d", "lasso2d"]}
+# plotly's whole row of buttons would cover the last title, and in plotly 7 offers to upload the figure.
+CONFIG = {"displaylogo": False, "responsive": True, "modeBarButtons": [["toImage", "resetViews"]]}
 PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head><meta charset="utf-8"><title>{title}</title></head>
@@ -29,8 +30,12 @@ PAGE = """<!DOCTYPE html>
 
 
 def literal(text: object) -> str:
-    """Text that plotly shows as it is. It would otherwise read tags, links and $formulas$."""
-    return html.escape(str(text), quote=False).replace("$", "&#36;")
+    """Text that plotly shows as it is. It would otherwise read tags, links, $formulas$ and %{templates}."""
+    return html.escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def on_colab() -> bool:
+    return "google.colab" in sys.modules
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -58,7 +63,7 @@ class Picture:
         return self.text
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        if "google.colab" in sys.modules:  # Colab has no renderer for plotly's own type
+        if on_colab():  # Colab has no renderer for plotly's own type
             page = self.figure.to_html(CONFIG, include_plotlyjs="cdn", full_html=False)
             return {"text/plain": self.text, "text/html": page}
         return {"text/plain": self.text, PLOTLY_MIME: json.loads(self.figure.to_json()) | {"config": CONFIG}}

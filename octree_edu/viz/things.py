@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from .colors import DEPTHS, INK, PALETTE, Paint, as_array
 from .layers import GRID, Layer, cells, corners_of
 from .marks import Dots, Faces, Mark, Strokes
 from .picture import counted
+from .thinning import MAX_DOTS, MAX_OUTLINES, simplified, some
 
-MAX_DOTS = {2: 10_000, 3: 40_000}  # a larger cloud is thinned: a browser turns it too slowly
 HIGHLIGHTS = tuple(PALETTE[index] for index in (5, 1, 2, 3, 7, 6))
 
 
@@ -112,8 +113,11 @@ def _mesh(mesh: Any, color: Any, parts: Sequence[str] | None, wire: bool, opacit
             paint, smooth = paint[faces[:, 0]], False
     else:
         paint = Paint.of(color, len(faces), f"faces (or {len(mesh.vertices):,} vertices)", parts)
-    marks: tuple[Mark, ...] = (Faces(vertices, faces, paint, opacity, smooth),)
-    if wire:
+    surface = simplified(Faces(vertices, faces, paint, opacity, smooth))
+    marks: tuple[Mark, ...] = (surface,)
+    if wire and len(faces) > 3 * MAX_OUTLINES:  # a triangle has 3 strokes, where a cube has 15
+        marks = (replace(surface, note=f"{surface.note} Too many edges to draw.".strip()),)
+    elif wire:
         marks += (Strokes(vertices[faces[:, [0, 1, 2, 0]]], Paint.of(INK, len(faces), "faces")),)
     # Its size, because its number of triangles changes with the version of the library that built it.
     sides = (f"{float(f'{side:.6g}'):.2g}" for side in np.ptp(vertices, axis=0))
@@ -127,15 +131,16 @@ def _cloud(
     color = cloud.labels if color is None and highlight is None else color
     color = _normal_colors(cloud.normals) if _asks_for(color, "normal") else color
     paint = Paint.of(color, count, "points", parts)
-    text, rows = f"cloud of {counted(count, 'point')}", np.arange(count)
-    if count > MAX_DOTS[cloud.dim]:
-        rows = np.random.default_rng(0).choice(count, MAX_DOTS[cloud.dim], replace=False)
+    text, rows = f"cloud of {counted(count, 'point')}", some(np.arange(count), MAX_DOTS[cloud.dim])
+    if len(rows) < count:
         text += f" ({len(rows):,} drawn)"
     if size is None:
         size = float(np.clip(22 / (len(rows) + 1) ** 0.27, 1.3, 5)) * (1.7 if cloud.dim == 2 else 1)
     normals = as_array(cloud.normals)[rows] if cloud.normals is not None and cloud.dim == 3 else None
     marks = [Dots(points[rows], paint[rows], size, normals, opacity)]
-    marks += [Dots(points[chosen], own, size + 5) for chosen, own in _highlights(highlight, count)]
+    for chosen, own in _highlights(highlight, count):
+        drawn = some(np.arange(len(chosen)), MAX_DOTS[cloud.dim])
+        marks.append(Dots(points[chosen[drawn]], own[drawn], size + 5))
     return Layer(tuple(marks), points, text)
 
 
@@ -224,7 +229,8 @@ def _patches(
         return Layer((Strokes(corners, paint, size or 3, opacity),), points, counted(len(patches), "segment"))
     owners, blades = (np.arange(4) < as_array(patches.counts)[:, None] - 2).nonzero()
     triangles = 6 * owners[:, None] + np.stack([0 * blades, blades + 1, blades + 2], 1)
-    faces = Faces(points, triangles, paint[owners], opacity)
+    used, triangles = np.unique(triangles, return_inverse=True)  # most patches have fewer than 6 corners
+    faces = simplified(Faces(points[used], triangles.reshape(-1, 3), paint[owners], opacity))
     return Layer((faces,), points, counted(len(patches), "patch", "patches"))
 
 

@@ -47,13 +47,14 @@ def legend(picture):
 
 
 def filled(picture):
-    """The colour of each 2D cell, by its rounded centre."""
-    return {
-        tuple(ring[:4].mean(0).round(6)): trace.fillcolor
-        for trace in picture.figure.data
-        if trace.fill
-        for ring in points_of(trace).reshape(-1, 6, 2)
-    }
+    """The colour of each 2D cell, by its rounded centre. Cells in a row are drawn as one strip."""
+    colors = {}
+    for trace in (trace for trace in picture.figure.data if trace.fill):
+        for ring in points_of(trace).reshape(-1, 6, 2):
+            width, height = ring[2] - ring[0]
+            for step in range(round(width / height)):
+                colors[tuple((ring[0] + height * np.array([step + 0.5, 0.5])).round(6))] = trace.fillcolor
+    return colors
 
 
 def centres(tree, rows):
