@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from .limits import check_limit
 from .mesh_files import read_obj, read_off, read_scene
 from .ply import read_ply
 from .point_files import read_npy, read_pcd, read_text_points
 from .shape import Shape
+from .sizes import MAX_FILE_BYTES, THIN_OUT
 
 READERS: dict[str, Callable[[Path], Shape]] = {
     ".obj": read_obj,
@@ -34,6 +36,7 @@ def load(path: str | Path, columns: str | Sequence[str] | None = None, decimal: 
         problem = "is a folder; name one file in it" if path.is_dir() else "does not exist"
         raise MissingFileError(f"{path.absolute()} {problem}.")
     try:
+        check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes", THIN_OUT)
         if suffix in TEXT_POINTS:
             return read_text_points(path, columns, decimal)
         if suffix == ".npy":
@@ -46,6 +49,8 @@ def load(path: str | Path, columns: str | Sequence[str] | None = None, decimal: 
         return READERS[suffix](path)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise ValueError(f"{path}: It does not fit this computer's free memory. {THIN_OUT}") from error
 
 
 class MissingFileError(FileNotFoundError, ValueError):

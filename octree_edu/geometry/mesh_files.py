@@ -12,12 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from .cloud import Cloud
+from .limits import MAX_FACES, MAX_POINTS
 from .polygons import mesh_from_polygons
 from .shape import Shape
-from .text import leading_numbers, ragged_numbers, read_text
+from .sizes import HEADER_BYTES, check_counts, check_gltf, check_marks, check_stl
+from .text import leading_numbers, open_text, ragged_numbers, read_text
 
 
 def read_obj(path: Path) -> Shape:
+    check_marks(path, b"\nv ", MAX_POINTS, "vertices")
+    check_marks(path, b"\nf ", MAX_FACES, "faces")
     text = "\n" + re.sub(r"#.*", "", read_text(path)).replace("\\\n", " ")
 
     def lines(keyword: str) -> list[str]:
@@ -44,12 +48,17 @@ def read_obj(path: Path) -> Shape:
 
 
 def read_off(path: Path) -> Shape:
-    text = re.sub(r"#.*", "", read_text(path))
-    header = re.match(r"\s*(?:ST)?C?(N?)OFF\s*(\d+)\s+(\d+).*", text, re.IGNORECASE)  # "OFF8 12 0" occurs
-    if not header:
-        raise ValueError("An OFF file starts with OFF and its numbers of vertices and faces; this does not.")
-    has_normals, vertex_count, face_count = bool(header[1]), int(header[2]), int(header[3])
-    lines = list(filter(str.strip, text[header.end() :].split("\n")))
+    with open_text(path) as file:
+        text = re.sub(r"#.*", "", file.read(HEADER_BYTES) + file.readline(HEADER_BYTES))
+        header = re.match(r"\s*(?:ST)?C?(N?)OFF\s*(\d+)\s+(\d+).*", text, re.IGNORECASE)  # "OFF8 12 0" occurs
+        if not header:
+            raise ValueError(
+                "An OFF file starts with OFF and its numbers of vertices and faces, unlike this."
+            )
+        has_normals, vertex_count, face_count = bool(header[1]), int(header[2]), int(header[3])
+        check_counts(vertex_count, face_count)
+        text = text[header.end() :] + re.sub(r"#.*", "", file.read())
+    lines = list(filter(str.strip, text.split("\n")))
     if len(lines) != vertex_count + face_count or vertex_count == 0:
         raise ValueError(
             f"The header announces {vertex_count} vertices and {face_count} faces, and {len(lines)} lines "
@@ -78,14 +87,18 @@ def read_scene(path: Path) -> Shape:
     import trimesh
 
     kind = path.suffix[1:].lower()
+    (check_stl if kind == "stl" else check_gltf)(path)
     try:
         scene = trimesh.load_scene(str(path), file_type=kind, process=False, skip_materials=True)
-        parts = scene.dump()
-    except OSError:
+        placed = [scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry]
+    except (OSError, MemoryError):
         raise
     except Exception as error:  # trimesh raises whatever its parser happens to run into
         raise ValueError(f"This is no readable {kind.upper()} file ({error}). Export it again.") from error
 
+    # A scene can place one part many times.
+    check_counts(*(sum(len(getattr(part, rows, ())) for part in placed) for rows in ("vertices", "faces")))
+    parts = scene.dump()
     meshes = [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]
     if not meshes:
         points = [part.vertices for part in parts if isinstance(part, trimesh.PointCloud)]

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,12 +15,14 @@ import torch
 from torch import Tensor
 
 from .files import MissingFileError
+from .limits import MAX_PIXELS, check_limit
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 FILL = 0.9  # the share of the frame that the object's longest side takes
 SEARCH_SIZE = 512  # the object is looked for in a copy with at most this many pixels a side
+SHRINK = "Crop the picture to its object, or make it smaller."
 
 
 def load_picture(source: str | Path | Image | np.ndarray | Tensor, size: int) -> Tensor:
@@ -68,14 +73,29 @@ def open_picture(path: str | Path, enough: int | None = None) -> Image:
             f"There is no file {path.absolute()}. Name a picture, such as a PNG or a JPEG."
         )
     try:
-        with Image.open(path) as image:
+        with _our_limit(), Image.open(path) as image:
             if enough:
                 image.draft(None, (enough, enough))
             return _as_image(image)
     except Image.UnidentifiedImageError as error:
         raise ValueError(f"{path} is not a picture of a known type. Save it as PNG or JPEG.") from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise ValueError(f"Too many pixels in {path}: the limit is {MAX_PIXELS:,}. {SHRINK}") from error
+    except (OSError, SyntaxError, ValueError) as error:
         raise ValueError(f"{path} is damaged or cannot be read ({error}). Save or copy it again.") from error
+
+
+@contextmanager
+def _our_limit() -> Iterator[None]:
+    """Pillow checks a file's size before it decodes, but its own limit is below what cameras give."""
+    from PIL import Image
+
+    usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+    try:
+        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+            yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = usual
 
 
 def _as_image(source: Image | np.ndarray | Tensor) -> Image:
@@ -85,6 +105,7 @@ def _as_image(source: Image | np.ndarray | Tensor) -> Image:
     if not isinstance(source, Image.Image):
         image = Image.fromarray(_as_bytes(source))
     else:
+        check_limit(source.width * source.height, MAX_PIXELS, "pixels", SHRINK)
         image = ImageOps.exif_transpose(source)
     if image.mode == "F":
         image = Image.fromarray(_as_bytes(np.asarray(image)))
@@ -101,6 +122,7 @@ def _as_bytes(source: np.ndarray | Tensor) -> np.ndarray:
             "A picture is a file, a PIL image, or an array (H, W), (H, W, 3) or (H, W, 4), channels last. "
             f"This is a {type(source).__name__} of shape {array.shape}."
         )
+    check_limit(array.shape[0] * array.shape[1], MAX_PIXELS, "pixels", SHRINK)
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind not in "fb" or not -0.001 <= array.min() <= array.max() <= 1.001:
@@ -140,3 +162,4 @@ def _square(alpha: np.ndarray) -> tuple[float, float, int]:
 def _check_size(size: int) -> None:
     if not isinstance(size, Integral) or size < 1:
         raise ValueError(f"size must be a whole number of pixels, 1 or more, not {size!r}.")
+    check_limit(int(size) ** 2, MAX_PIXELS, "pixels", "Ask for a smaller size.")

@@ -5,16 +5,20 @@ Read here because scanners' normals and labels, and polygons of mixed sizes, mus
 
 from __future__ import annotations
 
+import io
 import re
 import struct
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from .point_files import cloud_from_columns
+from .columns import cloud_from_columns
 from .polygons import mesh_from_polygons
 from .shape import Shape
+from .sizes import HEADER_BYTES, check_counts
 from .text import ragged_numbers
 
 # Type names to the codes that numpy and struct share.
@@ -34,33 +38,24 @@ class Property(NamedTuple):
 
 # Property name to values. A list's values lie end to end, with their lengths under name + " lengths".
 Columns = dict[str, np.ndarray]
+Elements = list[tuple[str, int, list[Property]]]
 
 
 def read_ply(path: Path) -> Shape:
-    data = path.read_bytes()
-    end = re.search(rb"^end_header[ \t]*\r?\n", data, re.MULTILINE)
-    if not end:
-        raise ValueError("This is no PLY file: it has no header that ends in end_header.")
-    order, elements = _header(data[: end.start()].decode("utf-8-sig", errors="replace"))
-
-    found: dict[str, Columns] = {}
-    lines = [] if order else list(filter(str.strip, data[end.end() :].decode("latin-1").splitlines()))
-    position = end.end() if order else 0
-    for name, count, properties in elements:
-        if count == 0 or not properties:
-            continue
+    with path.open("rb") as file:
+        start = file.read(HEADER_BYTES)
+        end = re.search(rb"[\r\n]\s{0,20}end_header[ \t]*(\r\n|\n|\r)", start, re.IGNORECASE)
+        if not end:
+            raise ValueError("This is no PLY file: it has no header that ends in end_header.")
+        order, elements = _header(start[: end.start()].decode("utf-8-sig", errors="replace"))
+        counts = {name: count for name, count, _ in elements}
+        check_counts(counts.get("vertex", 0), counts.get("face", 0))
+        elements = [(name, count, properties) for name, count, properties in elements if count and properties]
+        file.seek(end.end())
         if order:
-            found[name], position = _binary_rows(data, position, count, properties, order)
-            continue
-        if position + count > len(lines):
-            raise ValueError(DAMAGED)
-        # As doubles, the numbers of a text file are a binary file, and lose no digits to "property float".
-        numbers = ragged_numbers(lines[position : position + count], name.capitalize())[0].tobytes()
-        doubles = [Property(p.name, "d", p.length_type and "d") for p in properties]
-        found[name], used = _binary_rows(numbers, 0, count, doubles, "=")
-        position += count
-        if used != len(numbers):
-            raise ValueError(DAMAGED)
+            found = _binary_elements(np.fromfile(file, np.uint8).data, elements, order)
+        else:
+            found = _text_elements(filter(str.strip, io.TextIOWrapper(file, "latin-1")), elements)
 
     vertex, face = found.get("vertex", {}), found.get("face", {})
     if not {"x", "y"} <= vertex.keys():
@@ -80,17 +75,40 @@ def read_ply(path: Path) -> Shape:
     )
 
 
-def _header(text: str) -> tuple[str, list[tuple[str, int, list[Property]]]]:
+def _binary_elements(data: memoryview, elements: Elements, order: str) -> dict[str, Columns]:
+    found, position = {}, 0
+    for name, count, properties in elements:
+        found[name], position = _binary_rows(data, position, count, properties, order)
+    return found
+
+
+def _text_elements(lines: Iterator[str], elements: Elements) -> dict[str, Columns]:
+    found = {}
+    for name, count, properties in elements:
+        # As doubles, the numbers of a text file are a binary file, and lose no digits to "property float".
+        numbers = ragged_numbers(islice(lines, min(count, 2**62)), name.capitalize())[0]
+        doubles = [Property(p.name, "d", p.length_type and "d") for p in properties]
+        found[name], used = _binary_rows(numbers.view(np.uint8).data, 0, count, doubles, "=")
+        if used != numbers.nbytes:
+            raise ValueError(DAMAGED)
+    if re.match(r"\s*[-+.\d]", next(lines, "")):
+        raise ValueError("The file has more rows than its header announces. Correct the counts there.")
+    return found
+
+
+def _header(text: str) -> tuple[str, Elements]:
     """The byte order ("" for text), and each element's name, number of rows and properties."""
     order = ""
-    elements: list[tuple[str, int, list[Property]]] = []
+    elements: Elements = []
     for number, line in enumerate(text.lower().splitlines(), 1):
         try:
             match line.split():
                 case ["format", name, *_]:
                     order = BYTE_ORDERS[name]
-                case ["element", name, count]:
+                case ["element", name, count] if count.isdecimal():
                     elements.append((name, int(count), []))
+                case ["element", *_]:
+                    raise ValueError
                 case ["property", "list", length_type, item_type, name]:
                     elements[-1][2].append(Property(name, TYPES[item_type], TYPES[length_type]))
                 case ["property", item_type, *name_words]:
@@ -101,9 +119,12 @@ def _header(text: str) -> tuple[str, list[tuple[str, int, list[Property]]]]:
 
 
 def _binary_rows(
-    data: bytes, start: int, count: int, properties: list[Property], order: str
+    data: memoryview, start: int, count: int, properties: list[Property], order: str
 ) -> tuple[Columns, int]:
     """One element's columns, and the position after it."""
+    shortest = sum(struct.calcsize(order + (p.length_type or p.type)) for p in properties)
+    if count * shortest > len(data) - start:
+        raise ValueError(DAMAGED)
     # Nearly always every row is as long as the first, and numpy can read them all at once.
     first, stop = _walk_rows(data, start, 1, properties, order)
     if count * (stop - start) <= len(data) - start:
@@ -119,7 +140,7 @@ def _binary_rows(
 
 
 def _walk_rows(
-    data: bytes, position: int, count: int, properties: list[Property], order: str
+    data: memoryview, position: int, count: int, properties: list[Property], order: str
 ) -> tuple[Columns, int]:
     """The same, row by row."""
     columns: dict[str, list[float]] = {}
@@ -134,6 +155,6 @@ def _walk_rows(
                 layout = f"{order}{length}{item_type}"
                 columns.setdefault(name, []).extend(struct.unpack_from(layout, data, position))
                 position += struct.calcsize(layout)
-    except (struct.error, OverflowError) as error:
+    except (struct.error, OverflowError, ValueError) as error:
         raise ValueError(DAMAGED) from error
     return {name: np.array(values) for name, values in columns.items()}, position

@@ -8,6 +8,7 @@ import numpy as np
 
 from .rays import view_axes
 from .shape import area_vectors, mesh_arrays
+from .sizes import check_counts
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -27,6 +28,7 @@ def mesh_from_polygons(
         face = int((sizes < 3).argmax())
         raise ValueError(f"Face {face + 1} has {sizes[face]} corners; it needs 3. Export the mesh again.")
     starts, pieces = np.cumsum(sizes) - sizes, sizes - 2
+    check_counts(len(vertices), int(pieces.sum()))
     outside = (corners < 0) | (corners >= len(vertices))
     if outside.any():
         raise ValueError(

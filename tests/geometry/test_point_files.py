@@ -1,9 +1,11 @@
 """Tables as people save them give the clean file's points, or a message that names the cause."""
 
 import numpy as np
+import pandas
 import pytest
 
 import octree_edu as oe
+from octree_edu.geometry import table, text
 
 POINTS = np.array([[1234.5, -0.25, 10.125], [2.75, 1500.5, -3.5], [-0.125, 3.25, 0.5], [7.5, -2.25, 6.0]])
 NORMALS = np.array([[0, 0.6, 0.8], [1, 0, 0], [0, -1, 0], [-0.8, 0, 0.6]])
@@ -65,6 +67,30 @@ SAME = {
     "joined with headers": rows("x,y,z\n{x},{y},{z}"),
     "joined with counts": rows("1\n{x} {y} {z}"),
     "count in a spreadsheet": "4,,\n" + CSV,
+    "sentence as long as a row": "Scan of the chair\n" + rows("{x} {y} {z} 0.5"),
+    "gaps in an extra column": "".join(
+        f"{row},{extra}\n" for row, extra in zip(CSV.split(), ["0.5", "nan", "", "7"], strict=True)
+    ),
+    "CloudCompare": "//X Y Z R G B Scalar_field Coord._X\n4\n"
+    + rows("{x:.8f} {y:.8f} {z:.8f} 255 0 0 nan 9"),
+    "CloudCompare, a name with a space": "//X Y Z Scalar field\n" + rows("{x} {y} {z} 0.5"),
+    "Leica PTS": "4\r\n" + rows("{x} {y} {z} -1204 118 97 64", end="\r\n"),
+    "ParaView": '"Point ID","Points_0","Points_1","Points_2","Points_Magnitude"\n'
+    + rows("{i},{x},{y},{z},9"),
+    "German Excel": "Nr;Hochwert;Rechtswert;Höhe\r\n"
+    + rows("{i};{y:_};{x:_};{z}", end="\r\n").replace(".", ",").replace("_", "."),
+    "French Excel": rows("{x:_};{y:_};{z}").replace(".", ",").replace("_", "\N{NARROW NO-BREAK SPACE}"),
+    "French Excel, tabs": rows("{x:_}\t{y:_}\t{z}").replace(".", ",").replace("_", "\N{NO-BREAK SPACE}"),
+    "Swiss Excel": rows("{x:_};{y:_};{z}").replace("_", "’"),
+    "pandas without names": pandas.DataFrame(POINTS).to_csv(),
+    "pandas, saved twice": pandas.DataFrame(POINTS, columns=[*"xyz"])
+    .reset_index(names="Unnamed: 0")
+    .to_csv(),
+    "MATLAB save -ascii": rows("{x:16.7e}{y:16.7e}{z:16.7e}"),
+    "MATLAB writetable": "Var1,Var2,Var3\n" + CSV,
+    "Octave": "# Created by Octave\n# name: P\n# type: matrix\n# rows: 4\n# columns: 3\n"
+    + rows(" {x} {y} {z}"),
+    "R": '"","x","y","z"\n' + rows('"{i}",{x},{y},{z}'),
 }
 
 
@@ -79,6 +105,8 @@ def test_the_same_points(load, name):
     [
         rows("{x} {y} {z} {nx} {ny} {nz}"),
         rows("{x} {y} {z} 200 180 40 {nx} {ny} {nz}"),
+        rows("{x:f} {y:f} {z:f} {nx:f} {ny:f} {nz:f} "),  # MeshLab
+        "//X,Y,Z,Scalar field,Nx,Ny,Nz\n" + rows("{x},{y},{z},nan,{nx},{ny},{nz}"),  # CloudCompare
         "Normal X;Normal Y;Normal Z;X;Y;Z\n" + rows("{nx};{ny};{nz};{x};{y};{z}"),
         "Normals:0,Normals:1,Normals:2,Points:0,Points:1,Points:2\n" + rows("{nx},{ny},{nz},{x},{y},{z}"),
     ],
@@ -117,6 +145,18 @@ REFUSED = {
     "unknown names": ("time,u,v,w\n" + rows("0.5,{x},{y},{z}"), "does not name x and y"),
     "unknown third name": ("x,y,depth\n" + CSV, "may be z"),
     "header too short": ("x,y,z\n" + rows("{i},{x},{y},{z}"), "names 3 columns"),
+    "unknown names, spaces": ("time u v w\n" + rows("0.5 {x} {y} {z}"), "does not name x and y"),
+    "unknown names in a comment": ("# t [s] u v w\n4\n" + rows("0.5 {x} {y} {z}"), "does not name x and y"),
+    "a name with a space": ("GPS time X Y Z\n" + rows("0.5 {x} {y} {z}"), "names 5 columns"),
+    "a name with a space, and a code": ("Point ID X Y Z Code\n" + rows("{i} {x} {y} {z} 7"), "names 6 col"),
+    "empty third column": (rows("{x},{y},"), "Column 3 may be a coordinate"),
+    "z on few rows": ("1.5;2.5;\n" * 5 + rows("{x};{y};{z}"), "Column 3 may be a coordinate"),
+    "no z before an intensity": (rows("{x},{y},NULL,0.5"), "Column 3 may be a coordinate"),
+    "x with a unit": (rows("{x} mm;{y};{z};0.5"), "Column 1 may be a coordinate"),
+    "numbered in 2D": (rows("{i} {x} {y}"), "may number the points"),
+    "thousand or one, with points": ("1.234;567;12\n890;2.345;3\n", "decimal="),
+    "MATLAB's 3 by P": (("0.5," * 49 + "0.5\n") * 3, "transposed"),
+    "grid of heights": ("ncols 4\nnrows 4\ncellsize 1\n" + rows("{x} {y} {z} 0.5"), "grid of heights"),
     "twice": ("x,y,z,x\n" + rows("{x},{y},{z},1"), "twice"),
 }
 
@@ -135,6 +175,54 @@ def test_options_settle_doubts(load):
     assert np.array_equal(cloud.points, POINTS) and cloud.labels.tolist() == LABELS
     with pytest.raises(ValueError, match="names 2 columns, but the file has 3"):
         load(CSV, columns="x y")
+
+
+def test_pandas_numbers_for_columns_are_never_a_point(load):
+    frame = pandas.DataFrame(np.hstack([POINTS, NORMALS]))
+    assert np.array_equal(load(frame.to_csv(), columns="id x y z nx ny nz").points, POINTS)
+    with pytest.raises(ValueError, match="may number the columns"):
+        load(frame.to_csv(index=False), columns="x y z nx ny nz")
+    assert len(load("x,y,z\n0,1,2\n" + CSV)) == 5
+
+
+def test_a_suffix_says_what_follows_the_coordinates(load):
+    assert load(rows("{x} {y} {z} 1 0 0"), ".xyzrgb").normals is None
+    assert load(rows("{x} {y} {z} 0 0 6.28"), ".xyzn").normals.tolist() == [[0, 0, 1]] * 4
+
+
+def test_a_ply_field_named_like_a_coordinate_does_not_replace_it(load):
+    names = ["x", "y", "z", "scalar_Height", "scalar_Coord._X", "scalar_label"]
+    header = "ply\nformat ascii 1.0\nelement vertex 4\n" + "".join(f"property float {n}\n" for n in names)
+    content = header + "element face 0\nproperty list uchar int vertex_indices\nend_header\n"
+    content += rows("{x} {y} {z} 8 9 {label} ")
+    for end in ("\n", "\r\n", "\r"):
+        cloud = load(content.replace("\n", end), ".ply")
+        assert np.array_equal(cloud.points, POINTS) and cloud.labels.tolist() == LABELS
+    with pytest.raises(ValueError, match="more rows than its header"):
+        load(content.replace("vertex 4", "vertex 3"), ".ply")
+
+
+def test_blocks_and_batches_join_up_and_keep_line_numbers(load, monkeypatch):
+    monkeypatch.setattr(table, "BLOCK", 64)
+    monkeypatch.setattr(text, "BATCH", 7)
+    content = "x,y,z\n" + (CSV + "\n# note\n" + "\n" * 150) * 3
+    assert np.array_equal(load(content).points, np.tile(POINTS, (3, 1)))
+    with pytest.raises(ValueError, match="Line 470: 'x'"):
+        load(content + "1,x,3\n")
+    assert np.array_equal(load(rows("v {x} {y} {z}") * 5, ".obj").points, np.tile(POINTS, (5, 1)))
+    with pytest.raises(ValueError, match="Vertex 21 "):
+        load(rows("v {x} {y} {z}") * 5 + "v 1 x 3\n", ".obj")
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ",", ";"])
+def test_large_files_keep_every_digit_and_every_check(load, separator):
+    points = np.random.default_rng(0).normal(size=(1000, 3)) * [1e-9, 1, 1e7]
+    content = "".join(separator.join(map(repr, row)) + "\n" for row in points.tolist())
+    assert np.array_equal(text.quick_numbers(content, 1, separator.strip(" ") or None), points)
+    assert np.array_equal(load(content).points, points)
+    for row in ("1 2", "1 2 3 4", "1 2 3e", "1 2 3-4", "1 2 -", "1 2 .", "1 2 3.4.5", "1 2 1e999"):
+        with pytest.raises(ValueError, match="Line 1001"):
+            load(content + row.replace(" ", separator) + "\n" + content)
 
 
 def test_rows_far_below_the_first_still_count(load):
