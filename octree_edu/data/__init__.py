@@ -6,6 +6,7 @@ from typing import Any
 from . import modelnet, princeton
 from .augment import Jitter
 from .cache import cache_folder, cached, cached_scan
+from .downloads import download
 
 _ON_FIRST_USE = (
     "bhcp",
@@ -17,7 +18,16 @@ _ON_FIRST_USE = (
     "shapenet_part",
     "shapes",
 )
-__all__ = ["Jitter", "cache_folder", "cached", "cached_scan", "modelnet", "princeton", *_ON_FIRST_USE]
+__all__ = [
+    "Jitter",
+    "cache_folder",
+    "cached",
+    "cached_scan",
+    "download",
+    "modelnet",
+    "princeton",
+    *_ON_FIRST_USE,
+]
 
 
 def __getattr__(name: str) -> Any:

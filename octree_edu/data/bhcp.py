@@ -11,10 +11,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..geometry import Cloud, load
-from ..geometry.files import MissingFileError
 from ..geometry.text import read_text
-from .folders import Folder, every_fourth, find_set, named, subfolders
+from .folders import (
+    Folder,
+    check_present,
+    every_fourth,
+    find_set,
+    load_mesh,
+    named,
+    of_class,
+    subfolders,
+    warn_if_partial,
+)
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -27,18 +35,23 @@ OFF_SURFACE = 0.02
 def find(folder: Folder = None) -> Path:
     """The set's own folder, given that or its parent. The default is $OCTREE_EDU_DATA."""
     layout = "BHCP, as Chair/ID.off with gt/chair_gt/ID.txt and so on"
-    return find_set(folder, ["BHCP", "CorrsTmplt"], lambda place: bool(_classes(place)), layout)
+    return find_set(folder, "bhcp", lambda place: bool(_classes(place)), layout, ["CorrsTmplt"])
 
 
 def classes(folder: Folder = None) -> list[str]:
     """The classes that have both meshes and feature points, in lower case and alphabetical order."""
-    return sorted(_classes(find(folder)))
+    root = find(folder)
+    present = sorted(_classes(root))
+    warn_if_partial(root, len(present), 4, "classes", "bhcp")
+    return present
 
 
 def files(folder: Folder, category: str, split: str) -> list[Path]:
     """A class's meshes that have feature points. "test" is every fourth, "train" the others, "all" both."""
     meshes, points = _folders(folder, category)
-    return every_fourth([meshes / f"{path.stem}.off" for path in points.glob("[!.]*.txt")], split)
+    paths = [meshes / f"{path.stem}.off" for path in sorted(points.glob("[!.]*.txt"))]
+    check_present(paths, "bhcp")
+    return every_fourth(paths, split)
 
 
 def read(folder: Folder, category: str, split: str) -> list[Trimesh]:
@@ -49,9 +62,7 @@ def read(folder: Folder, category: str, split: str) -> list[Trimesh]:
     """
     points, meshes = _folders(folder, category)[1], []
     for path in files(folder, category, split):
-        mesh = load(path)
-        if isinstance(mesh, Cloud):
-            raise ValueError(f"{path} has no faces. Unpack the data set again.")
+        mesh = load_mesh(path)
         source = points / f"{path.stem}.txt"
         try:
             marks = {name: _vertex_at(mesh, point) for name, point in _points(read_text(source)).items()}
@@ -106,10 +117,7 @@ def _vertex_at(mesh: Trimesh, point: np.ndarray) -> int:
 
 def _folders(folder: Folder, category: str) -> tuple[Path, Path]:
     root = find(folder)
-    present = _classes(root)
-    if category.lower() not in present:
-        raise MissingFileError(f"{root} has no class {category!r}. Choose from: {', '.join(present)}.")
-    return present[category.lower()]
+    return of_class(_classes(root), category, root, "bhcp")
 
 
 def _classes(folder: Path) -> dict[str, tuple[Path, Path]]:

@@ -10,10 +10,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..geometry import Cloud, load
-from ..geometry.files import MissingFileError
 from ..geometry.text import read_text
-from .folders import Folder, every_fourth, find_set, subfolders
+from .folders import (
+    Folder,
+    check_present,
+    every_fourth,
+    find_set,
+    load_mesh,
+    of_class,
+    subfolders,
+    warn_if_partial,
+)
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -22,7 +29,7 @@ if TYPE_CHECKING:
 def find(folder: Folder = None) -> Path:
     """The set's own folder, given that or its parent. The default is $OCTREE_EDU_DATA."""
     layout = "COSEG with a folder for each class, as Vases/shapes/1.off with Vases/gt/1.seg and so on"
-    return find_set(folder, ["COSEG"], lambda place: bool(_classes(place)), layout)
+    return find_set(folder, "coseg", lambda place: bool(_classes(place)), layout)
 
 
 def classes(folder: Folder = None) -> list[str]:
@@ -33,10 +40,11 @@ def classes(folder: Folder = None) -> list[str]:
 def files(folder: Folder, category: str, split: str) -> list[Path]:
     """A class's meshes by number. "test" is every fourth, "train" the others, "all" both."""
     root = find(folder)
-    present = _classes(root)
-    if category.lower() not in present:
-        raise MissingFileError(f"{root} has no class {category!r}. Choose from: {', '.join(present)}.")
-    return every_fourth(list(present[category.lower()].glob("shapes/[!.]*.off")), split)
+    place = of_class(_classes(root), category, root, "coseg")
+    paths = sorted(place.glob("shapes/[!.]*.off"))
+    check_present(map(_labels_file, paths), "coseg")
+    warn_if_partial(place, len(paths), len(list(place.glob("gt/[!.]*.seg"))), "labelled meshes", "coseg")
+    return every_fourth(paths, split)
 
 
 def read(folder: Folder, category: str, split: str) -> list[Trimesh]:
@@ -44,13 +52,11 @@ def read(folder: Folder, category: str, split: str) -> list[Trimesh]:
 
     The files only number the parts. A label is an index into the numbers that the whole class uses.
     """
-    labels = {path: _labels(path) for path in files(folder, category, "all")}
+    labels = {path: _labels(_labels_file(path)) for path in files(folder, category, "all")}
     numbers = np.unique(np.concatenate(list(labels.values())))
     meshes = []
     for path in files(folder, category, split):
-        mesh = load(path)
-        if isinstance(mesh, Cloud):
-            raise ValueError(f"{path} has no faces. Unpack the data set again.")
+        mesh = load_mesh(path)
         polygon = np.asarray(mesh.face_attributes.get("polygon", range(len(mesh.faces))))
         if len(labels[path]) != polygon[-1] + 1:
             raise ValueError(
@@ -63,11 +69,12 @@ def read(folder: Folder, category: str, split: str) -> list[Trimesh]:
     return meshes
 
 
-def _labels(mesh_path: Path) -> np.ndarray:
+def _labels_file(mesh_path: Path) -> Path:
+    return mesh_path.parent.with_name("gt") / f"{mesh_path.stem}.seg"
+
+
+def _labels(path: Path) -> np.ndarray:
     """The part numbers (faces,) of a mesh."""
-    path = mesh_path.parent.with_name("gt") / f"{mesh_path.stem}.seg"
-    if not path.is_file():
-        raise MissingFileError(f"Expected the labels of {mesh_path.name} in {path}. Unpack gt.zip there.")
     try:
         return np.array(read_text(path).split(), dtype=np.int64)
     except (ValueError, OverflowError) as error:

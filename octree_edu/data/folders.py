@@ -1,44 +1,108 @@
-"""Find a data set in the folder that the user names."""
+"""What the readers share: finding a set in the folder that the user names, and saying what it lacks."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
+from ..geometry import Cloud, load
 from ..geometry.files import MissingFileError
+from .sources import SOURCES
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 Folder = str | Path | None
+T = TypeVar("T")
 
 
-def find_set(folder: Folder, names: Sequence[str], holds_set: Callable[[Path], bool], layout: str) -> Path:
-    """``folder`` (by default $OCTREE_EDU_DATA) if it holds the set, or else its subfolder of such a name.
-
-    ``layout`` describes the set in the error.
-    """
+def data_folder(folder: Folder) -> Path | None:
+    """The folder that was named, or else $OCTREE_EDU_DATA."""
     folder = folder or os.environ.get("OCTREE_EDU_DATA")
+    return Path(folder).expanduser().absolute() if folder else None
+
+
+def find_set(
+    folder: Folder, source: str, holds_set: Callable[[Path], bool], layout: str, also: Sequence[str] = ()
+) -> Path:
+    """``folder`` (by default $OCTREE_EDU_DATA) if it holds the set, or else its subfolder for that set.
+
+    source: a key of SOURCES. layout: describes the set in the error. also: other names for its subfolder.
+    """
+    root, names = data_folder(folder), [SOURCES[source].folder, *also]
     expected = f"Expected {layout}, in that folder or in its subfolder {' or '.join(names)}."
-    if not folder:
-        raise MissingFileError(f"Name the folder with the data, or set OCTREE_EDU_DATA to it. {expected}")
-    root = Path(folder).expanduser().absolute()
-    if not root.is_dir():
-        unpack = " If it is an archive, unpack it first." if root.is_file() else ""
-        raise MissingFileError(f"{root} is not a folder.{unpack} {expected}")
+    if root is None:
+        problem = "Name the folder with the data, or set OCTREE_EDU_DATA to it."
+        raise MissingFileError(f"{problem} {expected} {_how_to_get(source, None)}")
+    if root.is_file():
+        raise MissingFileError(f"{root} is not a folder. If it is an archive, unpack it first. {expected}")
 
-    for place in _places(root, names):
-        if holds_set(place):
-            return place
+    def search(start: Path) -> Path | None:
+        return next(filter(holds_set, _places(start, names)), None)
 
-    contents = sorted(path.name for path in root.iterdir())
-    hint = (
-        f"It holds {', '.join(contents[:8])}{', ...' * (len(contents) > 8)}." if contents else "It is empty."
-    )
-    for other in [
-        *root.parents[:2],
-        *(place for inner in subfolders(root) for place in _places(inner, names)),
-    ]:
-        if holds_set(other):
-            hint = f"Did you mean {other}?"
-            break
+    if found := search(root):
+        return found
+    # A folder above is suggested as it is: a table that reads two sets needs the one that holds both.
+    near = chain(filter(search, root.parents[:2]), filter(None, map(search, subfolders(root))))
+    if meant := next(near, None):
+        hint = f"Did you mean {meant}?"
+    else:
+        hint = f"{_contents(root)} {_how_to_get(source, root)}"
     raise MissingFileError(f"The data set is not in {root}. {expected} {hint}")
+
+
+def _contents(folder: Path) -> str:
+    if not folder.is_dir():
+        return "That folder does not exist."
+    names = sorted(path.name for path in folder.glob("[!.]*"))
+    return f"It holds {', '.join(names[:8])}{', ...' * (len(names) > 8)}." if names else "It is empty."
+
+
+def _how_to_get(source: str, root: Path | None) -> str:
+    if root and root.name.lower() == SOURCES[source].folder.lower():
+        root = root.parent
+    if not SOURCES[source].archives:
+        return SOURCES[source].by_hand(root)
+    return f'To fetch it: octree-edu download {source} --data "{root or "DIR"}"'
+
+
+def whole_set(source: str) -> str:
+    """The remedy for a set that lacks some of its files."""
+    if SOURCES[source].archives:
+        return f"Unpack the whole set, or move this copy away and run: octree-edu download {source}"
+    return f"Unpack the whole set, from {SOURCES[source].page}"
+
+
+def check_present(paths: Iterable[Path], source: str) -> None:
+    if missing := [path for path in paths if not path.is_file()]:
+        more = f" and {len(missing) - 1:,} more files" if len(missing) > 1 else ""
+        raise MissingFileError(f"Expected {missing[0]}{more}. {whole_set(source)}")
+
+
+def warn_if_partial(place: Path, found: int, whole: int, what: str, source: str) -> None:
+    """Part of a set is worth reading, but nobody should take its scores for those of the whole."""
+    if found < whole:
+        message = f"{place} has only {found:,} of the {whole:,} {what}, so scores are not the whole set's."
+        warnings.warn(f"{message} {whole_set(source)}", stacklevel=1)  # from one line, so each shows once
+
+
+def load_mesh(path: str | Path) -> Trimesh:
+    mesh = load(path)
+    if isinstance(mesh, Cloud):
+        raise ValueError(f"{path} has no faces. Unpack the data set again.")
+    return mesh
+
+
+def of_class(present: Mapping[str, T], category: str, root: Path, source: str) -> T:
+    """What ``present`` has under a class's name in lower case."""
+    if category.lower() not in present:
+        choice = f"Choose from: {', '.join(present)}."
+        raise MissingFileError(f"{root} has no class {category!r}. {choice} {whole_set(source)}")
+    return present[category.lower()]
 
 
 def _places(folder: Path, names: Sequence[str]) -> list[Path]:

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..geometry.files import MissingFileError
 from ..geometry.text import read_text
-from .folders import Folder, find_set
+from .folders import Folder, find_set, whole_set
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -34,7 +34,7 @@ class Landmarks:
 def find(folder: Folder = None) -> Path:
     """The set's own folder, given that or its parent. The default is $OCTREE_EDU_DATA."""
     layout = "the landmark files, as 101.vts with 6.sym.info and so on"
-    return find_set(folder, ["landmarks", "Corrs"], lambda place: any(place.glob("*.vts")), layout)
+    return find_set(folder, "landmarks", lambda place: any(place.glob("*.vts")), layout, ["Corrs"])
 
 
 def read(folder: Folder, mesh: Trimesh) -> Landmarks:
@@ -51,7 +51,7 @@ def read(folder: Folder, mesh: Trimesh) -> Landmarks:
 def _lines(path: Path, count: int, columns: int | None = None) -> list[list[int]]:
     """The first columns of each line that is not blank, as indices under ``count``."""
     if not path.is_file():
-        raise MissingFileError(f"Expected {path}. Unpack the whole set; only the vases have no landmarks.")
+        raise MissingFileError(f"Expected {path}; only the vases have no landmarks. {whole_set('landmarks')}")
     lines = [line.split()[:columns] for line in read_text(path).splitlines() if line.strip()]
     if not lines or not all(word.isdecimal() and int(word) < count for word in np.concatenate(lines)):
         raise ValueError(f"{path} should list indices from 0 to {count - 1}. Unpack the data set again.")

@@ -3,10 +3,13 @@
 The meshes are triangle soups with inner faces and flipped normals, so scan them. Z is up.
 """
 
+import os
 from pathlib import Path
 
 from ..geometry.files import MissingFileError
-from .folders import Folder, check_split, find_set, subfolders
+from .folders import Folder, check_split, find_set, of_class, subfolders, warn_if_partial, whole_set
+
+MESHES = {"modelnet10": 4899, "modelnet40": 12311}
 
 
 def find(folder: Folder = None, version: int | None = None) -> Path:
@@ -19,33 +22,48 @@ def find(folder: Folder = None, version: int | None = None) -> Path:
     names = [f"ModelNet{number}" for number in ([version] if version else [10, 40])]
 
     def holds_set(place: Path) -> bool:
-        count = len(_categories(place))
-        return count > 0 and (version is None or (count > 10) == (version == 40))
+        present = _categories(place)
+        return bool(present) and version in (None, _version(place, present))
 
     layout = f"{' or '.join(names)}, as chair/train/chair_0001.off and so on"
-    return find_set(folder, names, holds_set, layout)
+    return find_set(folder, names[0].lower(), holds_set, layout, names[1:])
 
 
 def categories(folder: Folder = None, version: int | None = None) -> list[str]:
     """The categories that are in the folder, in alphabetical order."""
-    return _categories(find(folder, version))
+    root = find(folder, version)
+    present = _categories(root)
+    _warn_if_partial(root, present)
+    return present
 
 
 def files(folder: Folder, category: str, split: str, version: int | None = None) -> list[Path]:
     """A category's meshes, sorted by name, for ``load``. ``split`` is "train", "test" or "all"."""
     check_split(split)
     root = find(folder, version)
-    present = {name.lower(): name for name in _categories(root)}
-    if category.lower() not in present:
-        raise MissingFileError(f"{root} has no category {category!r}. Choose from: {', '.join(present)}.")
+    present = _categories(root)
+    source = f"modelnet{_version(root, present)}"
+    name = of_class({name.lower(): name for name in present}, category, root, source)
     paths = []
     for part in ("train", "test") if split == "all" else (split,):
-        place = root / present[category.lower()] / part
+        place = root / name / part
         found = sorted(place.glob("[!.]*.off"))  # archives from a Mac hold a hidden twin of every file
         if not found:
-            raise MissingFileError(f"Expected .off files in {place}. Unpack the whole set.")
+            raise MissingFileError(f"Expected .off files in {place}. {whole_set(source)}")
         paths += found
+    _warn_if_partial(root, present)
     return paths
+
+
+def _version(root: Path, categories: list[str]) -> int:
+    return 40 if len(categories) > 10 or root.name.lower() == "modelnet40" else 10
+
+
+def _warn_if_partial(root: Path, categories: list[str]) -> None:
+    places = filter(Path.is_dir, (root / name / part for name in categories for part in ("train", "test")))
+    count = sum(name.endswith(".off") and name[0] != "." for place in places for name in os.listdir(place))
+    source = f"modelnet{_version(root, categories)}"
+    warn_if_partial(root, count, MESHES[source], "meshes", source)
 
 
 def _categories(folder: Path) -> list[str]:

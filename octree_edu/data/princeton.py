@@ -10,10 +10,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..geometry import Cloud, load
 from ..geometry.files import MissingFileError
 from ..geometry.text import read_text
-from .folders import Folder, check_split, find_set, named
+from .folders import (
+    Folder,
+    check_present,
+    check_split,
+    find_set,
+    load_mesh,
+    named,
+    warn_if_partial,
+    whole_set,
+)
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -45,12 +53,15 @@ PARTS = {
 def find(folder: Folder = None) -> Path:
     """The set's own folder, given that or its parent. The default is $OCTREE_EDU_DATA."""
     layout = "the labelled Princeton meshes, as Chair/101.off with Chair/101_labels.txt and so on"
-    return find_set(folder, ["princeton", "LabeledDB_new", "labeledDb"], lambda f: bool(_classes(f)), layout)
+    return find_set(folder, "princeton", lambda f: bool(_classes(f)), layout, ["LabeledDB_new", "labeledDb"])
 
 
 def classes(folder: Folder = None) -> list[str]:
     """The classes that are in the folder, in lower case and alphabetical order."""
-    return list(_classes(find(folder)))
+    root = find(folder)
+    present = list(_classes(root))
+    warn_if_partial(root, len(present), len(PARTS), "classes", "princeton")
+    return present
 
 
 def parts(category: str) -> list[str]:
@@ -69,14 +80,18 @@ def files(folder: Folder, category: str, split: str) -> list[Path]:
     if category.lower() not in present:
         raise MissingFileError(
             f"Expected meshes and labels in {root / category.capitalize()}. The folder has only: "
-            f"{', '.join(present)}."
+            f"{', '.join(present)}. {whole_set('princeton')}"
         )
-    paths = [path for path in present[category.lower()].glob("*.off") if path.stem.isdecimal()]
+    place = present[category.lower()]
+    paths = [path for path in place.glob("*.off") if path.stem.isdecimal()]
     # A class is numbered 20 K + 1 to 20 K + 20, so a missing file moves no other shape across the split.
     chosen = [path for path in paths if split == "all" or (int(path.stem) % 4 == 0) == (split == "test")]
     if not chosen:
-        raise MissingFileError(f"{present[category.lower()]} has no {split} shapes. Unpack the whole set.")
-    return sorted(chosen, key=lambda path: int(path.stem))
+        raise MissingFileError(f"{place} has no {split} shapes. {whole_set('princeton')}")
+    chosen.sort(key=lambda path: int(path.stem))
+    check_present(map(_labels_file, chosen), "princeton")
+    warn_if_partial(place, len(paths), 20, "meshes", "princeton")
+    return chosen
 
 
 def read(folder: Folder, category: str, split: str) -> list[Trimesh]:
@@ -86,19 +101,20 @@ def read(folder: Folder, category: str, split: str) -> list[Trimesh]:
 
 def read_mesh(path: Path, category: str) -> Trimesh:
     """One mesh, with the labels from the file beside it."""
-    mesh = load(path)
-    if isinstance(mesh, Cloud):
-        raise ValueError(f"{path} has no faces. Unpack the data set again.")
+    mesh = load_mesh(path)
     names = parts(category)
-    labels_path = path.with_name(f"{path.stem}_labels.txt")
-    if not labels_path.is_file():
-        raise MissingFileError(f"Expected the labels of {path.name} in {labels_path}. Unpack the whole set.")
+    labels_path = _labels_file(path)
+    check_present([labels_path], "princeton")
     try:
         mesh.face_attributes["label"] = _labels(read_text(labels_path), names, len(mesh.faces))
     except ValueError as error:
         raise ValueError(f"{labels_path}: {error} Unpack the data set again.") from error
     mesh.metadata.update(parts=names, category=category.lower(), name=path.stem)
     return mesh
+
+
+def _labels_file(mesh_path: Path) -> Path:
+    return mesh_path.with_name(f"{mesh_path.stem}_labels.txt")
 
 
 def _classes(folder: Path) -> dict[str, Path]:

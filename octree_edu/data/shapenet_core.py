@@ -8,10 +8,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import geometry
 from ..geometry.files import MissingFileError
 from . import r2n2
-from .folders import Folder, check_split, find_set
+from .folders import Folder, check_split, find_set, load_mesh, warn_if_partial, whole_set
 from .synsets import SYNSETS, any_model_has
 
 if TYPE_CHECKING:
@@ -19,19 +18,21 @@ if TYPE_CHECKING:
 
 _NAMES = "airplane bench cabinet car chair display lamp loudspeaker rifle sofa table telephone watercraft"
 CATEGORIES = {name: SYNSETS[name] for name in _NAMES.split()}
-FOLDER_NAMES = ("ShapeNetCore", "ShapeNetCore.v1", "ShapeNetCore.v2")
 MESH_V1, MESH_V2 = "model.obj", "models/model_normalized.obj"
 
 
 def find(folder: Folder = None) -> Path:
     """The set's own folder, given that or its parent. The default is $OCTREE_EDU_DATA."""
     layout = f"ShapeNetCore v2, as 03001627/ID/{MESH_V2}"
-    return find_set(folder, FOLDER_NAMES[::2], lambda place: bool(_categories(place)), layout)
+    return find_set(folder, "shapenet-core", lambda place: bool(_categories(place)), layout, ["ShapeNetCore"])
 
 
 def categories(folder: Folder = None) -> list[str]:
     """Those of the 13 categories that are in the folder, in alphabetical order."""
-    return _categories(find(folder))
+    root = find(folder)
+    present = _categories(root)
+    warn_if_partial(root, len(present), len(CATEGORIES), "categories", "shapenet-core")
+    return present
 
 
 def files(folder: Folder, category: str, split: str, renderings: Folder = None) -> list[Path]:
@@ -48,10 +49,11 @@ def files(folder: Folder, category: str, split: str, renderings: Folder = None) 
     if not paths:
         raise MissingFileError(
             f"Expected the {category} meshes in {place}. The folder has only: {', '.join(_categories(root))}."
+            f" {whole_set('shapenet-core')}"
         )
     if renderings is not None:
         pictures = r2n2.find(renderings)
-        paths = [path for path in paths if r2n2.folder_of(pictures, path)]
+        paths = [path for path in paths if r2n2.folder_in(pictures, path)]
         if not paths:
             raise MissingFileError(f"{pictures} has no pictures of the meshes in {place}. Unpack both sets.")
     cut = len(paths) * 4 // 5
@@ -62,9 +64,7 @@ def files(folder: Folder, category: str, split: str, renderings: Folder = None) 
 
 def load(path: str | Path) -> Trimesh:
     """A mesh of v2, turned like the built-in shapes: z is up and the front faces -y."""
-    mesh = geometry.load(path)
-    if isinstance(mesh, geometry.Cloud):
-        raise ValueError(f"{path} has no faces. Unpack the data set again.")
+    mesh = load_mesh(path)
     mesh.vertices = mesh.vertices[:, [0, 2, 1]] * [-1, 1, 1]  # in the file, y is up and the front faces -z
     return mesh
 

@@ -17,13 +17,13 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry import Cloud, load
+from ..geometry import Cloud
 from ..geometry.files import MissingFileError
 from ..geometry.text import leading_numbers, read_text
 from . import preparation
 from .cache import cached, scanner_fingerprint
-from .folders import Folder, check_split, find_set
-from .shapenet_core import FOLDER_NAMES, MESH_V1, MESH_V2, mesh_file
+from .folders import Folder, check_present, check_split, find_set, load_mesh, warn_if_partial, whole_set
+from .shapenet_core import MESH_V1, MESH_V2, mesh_file
 from .synsets import SYNSETS
 
 # In the order of the 50 labels. The files only number the parts; these are the names in common use.
@@ -52,13 +52,16 @@ def find(folder: Folder = None) -> Path:
     """The set's own folder, given that or its parent. The default is $OCTREE_EDU_DATA."""
     layout = "ShapeNetPart, as 03001627/ID.txt, or 03001627/points/ID.pts with 03001627/points_label/ID.seg"
     return find_set(
-        folder, ["ShapeNetPart", f"{ARCHIVE}_normal", ARCHIVE], lambda f: bool(_classes(f)), layout
+        folder, "shapenet-part", lambda f: bool(_classes(f)), layout, [f"{ARCHIVE}_normal", ARCHIVE]
     )
 
 
 def classes(folder: Folder = None) -> list[str]:
     """The categories that are in the folder, in alphabetical order."""
-    return _classes(find(folder))
+    root = find(folder)
+    present = _classes(root)
+    warn_if_partial(root, len(present), len(CATEGORIES), "categories", "shapenet-part")
+    return present
 
 
 def parts(category: str) -> list[str]:
@@ -84,7 +87,10 @@ def files(folder: Folder, category: str, split: str, protocol: str = "official")
     if not paths:
         raise MissingFileError(
             f"Expected the {category} shapes in {place}. The folder has only: {', '.join(_classes(root))}."
+            f" {whole_set('shapenet-part')}"
         )
+    if paths[0].suffix == ".pts":
+        check_present(map(_labels_file, paths), "shapenet-part")
     if split == "all":
         return paths
 
@@ -99,9 +105,7 @@ def files(folder: Folder, category: str, split: str, protocol: str = "official")
         raise MissingFileError(
             f"{place} has no {split} shapes of the {protocol} split. Unpack the whole set."
         )
-    if len(chosen) < len(names):
-        message = f"{place} has only {len(chosen)} of the {len(names)} listed {split} shapes."
-        warnings.warn(f"{message} Unpack the whole set before comparing with published scores.", stacklevel=2)
+    warn_if_partial(place, len(chosen), len(names), f"listed {split} shapes", "shapenet-part")
     return chosen
 
 
@@ -118,9 +122,10 @@ def read(
     number = SYNSETS[category.lower()]
     root = find_set(
         meshes,
-        FOLDER_NAMES,
+        "shapenet-core",
         lambda place: any(mesh_file(place / number / path.stem) for path in paths),
         f"these shapes' meshes, as {number}/{paths[0].stem}/{MESH_V1} or .../{MESH_V2}",
+        ["ShapeNetCore", "ShapeNetCore.v1"],
     )
     return Shapes(paths, category.lower(), root / number)
 
@@ -166,7 +171,7 @@ def read_points(path: Path, category: str) -> Cloud:
         points, normals, labels, source = table[:, :3], table[:, 3:6], table[:, 6], path
         first = sum(len(parts(name)) for name in CATEGORIES if name < category.lower())
     else:
-        source = path.parent.with_name("points_label") / f"{path.stem}.seg"
+        source = _labels_file(path)
         points, normals, labels, first = _table(path, 3), None, _table(source, 1)[:, 0], 1
     try:
         if not first <= labels.min() <= labels.max() < first + count:
@@ -179,10 +184,13 @@ def read_points(path: Path, category: str) -> Cloud:
         raise ValueError(f"{source}: {error} Unpack the data set again.") from error
 
 
+def _labels_file(path: Path) -> Path:
+    return path.parent.with_name("points_label") / f"{path.stem}.seg"
+
+
 def _table(path: Path, columns: int) -> np.ndarray:
     """The numbers (rows, columns) of a file."""
-    if not path.is_file():
-        raise MissingFileError(f"{path} does not exist. Unpack the whole set.")
+    check_present([path], "shapenet-part")
     try:
         lines = list(filter(str.strip, read_text(path).splitlines()))
         if not lines:
@@ -199,7 +207,7 @@ def _with_mesh(cloud: Cloud, model: Path) -> preparation.Prepared:
         raise MissingFileError(f"There is no mesh in {model}.")
 
     def compute() -> dict[str, Any]:
-        dense, sparse = preparation.prepare(cloud, load(path))  # type: ignore[arg-type]
+        dense, sparse = preparation.prepare(cloud, load_mesh(path))
         return {  # in small types: a category can have thousands of shapes
             f"{name} {field}": values.numpy().astype(np.int8 if field == "labels" else np.float32)
             for name, part in (("dense", dense), ("sparse", sparse))

@@ -5,6 +5,8 @@ import pytest
 
 from octree_edu.data import bhcp, coseg, shapes
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* has only .* of the")
+
 PYRAMID = "OFF\n5 5 0\n0 0 0\n1 0 0\n1 1 0\n0 1 0\n0 0 1\n4 3 2 1 0\n3 0 1 4\n3 1 2 4\n3 2 3 4\n3 3 0 4\n"
 POINTS = "VALID\n1 0 0 1 0 0 1\n-1 0 0 0 0 0 0\n0 .2 .3 .5 0.3 0.6 0\n1 .5 .5 0 0.5 0 0\n"
 

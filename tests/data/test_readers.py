@@ -7,6 +7,8 @@ import trimesh
 import octree_edu as oe
 from octree_edu.data import modelnet, princeton
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* has only .* of the")
+
 TETRAHEDRON = "OFF\n4 4 0\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n3 0 2 1\n3 0 1 3\n3 0 3 2\n3 1 2 3\n"
 
 
@@ -88,7 +90,7 @@ def test_what_is_missing_is_named(root):
     (root / "ModelNet10.zip").touch()
     for call, arguments, message in [
         (princeton.find, (), "set OCTREE_EDU_DATA"),
-        (princeton.read, (root, "cup", "test"), "labels of 84.off"),
+        (princeton.read, (root, "cup", "test"), "Expected .*84_labels.txt"),
         (princeton.read, (root, "chair", "test"), "has only: cup"),
         (princeton.read, (root, "sofa", "test"), "no class 'sofa'"),
         (princeton.read, (root, "cup", "val"), "split must be"),

@@ -7,6 +7,8 @@ from PIL import Image
 from octree_edu.data import r2n2, shapenet_core
 from octree_edu.geometry.pictures import framed, load_picture
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* has only .* of the")
+
 # As v2 has it: the origin, then 1 along x, 2 up, and 3 to the front.
 TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 2 0\nv 0 0 -3\nf 1 2 3\nf 1 4 2\nf 1 3 4\nf 2 4 3\n"
 
@@ -49,6 +51,13 @@ def test_views_come_in_order_with_our_angles(root):
     pictures, angles = r2n2.views(r2n2.folder_of(root, paths[0]))
     assert pictures.shape == (24, 4, 5, 4) and pictures[:, 0, 0, 0].tolist() == list(range(24))
     assert angles[[0, 6, 12, 18]].tolist() == [[270, 27], [180, 27], [90, 27], [0, 27]]
+
+
+def test_one_view_needs_no_other(root):
+    place = root / "ShapeNetRendering/03001627/0/rendering"
+    (place / "00.png").write_text("damaged")
+    picture, angles = r2n2.view(place, 6)
+    assert picture[0, 0].tolist() == [6, 0, 0, 255] and angles.tolist() == [180, 27]
 
 
 def test_missing_shapes_are_named(root):
