@@ -1,6 +1,8 @@
 import ast
+import re
 import subprocess
 import sys
+import tomllib
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -22,17 +24,32 @@ LAYERS = [
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 
 
-def imported_parts(path):
-    """The top-level parts of the package that a file imports, anywhere in it."""
+def imported(path):
+    """The full names that a file imports, anywhere in it."""
     home = ".".join(path.parent.relative_to(PACKAGE.parent).parts)
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        names = []
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), home)
-            names = [f"{module}.{alias.name}" for alias in node.names]
-        yield from (name.split(".")[1] for name in names if name.startswith("octree_edu."))
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def imported_parts(path):
+    return [name.split(".")[1] for name in imported(path) if name.startswith("octree_edu.")]
+
+
+def test_every_library_in_use_is_declared():
+    project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [
+        line for name in ("cluster", "course", "images") for line in project["optional-dependencies"][name]
+    ]
+    declared = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in project["dependencies"] + extras}
+    other_names = {"PIL", "otter"}
+    brought_along = {"IPython", "nbformat", "traitlets"}  # by ipywidgets and JupyterLab
+    used = {name.split(".")[0] for path in PACKAGE.rglob("*.py") for name in imported(path)}
+    assert "trimesh" in used
+    assert used - sys.stdlib_module_names - declared - other_names - brought_along == {"octree_edu"}
 
 
 def test_imports_point_one_way():

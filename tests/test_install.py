@@ -1,4 +1,4 @@
-"""The wheel, installed and used away from the checkout."""
+"""The package, installed from a wheel and from a git address, and used away from the checkout."""
 
 import json
 import os
@@ -17,13 +17,21 @@ ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.full
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """A folder that holds the installed wheel, and settings that make a process use it."""
-    work = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "build", "--outdir", work, ROOT], check=True)  # through the sdist
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory):
+    """A folder that holds the installed package, and settings that make a process use it."""
+    work = tmp_path_factory.mktemp(request.param)
+    if request.param == "wheel":
+        subprocess.run(
+            [sys.executable, "-m", "build", "--outdir", work, ROOT], check=True
+        )  # through the sdist
+        source = next(work.glob("*.whl"))
+    elif (ROOT / ".git").exists():
+        source = f"git+{ROOT.as_uri()}"  # the last commit
+    else:
+        pytest.skip("this is not a git clone")
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", work / "site"]
-    subprocess.run([*pip, *work.glob("*.whl")], check=True)
+    subprocess.run([*pip, source], check=True)
     own = {
         "PYTHONPATH": work / "site",
         "JUPYTER_CONFIG_DIR": work / "config",
@@ -39,7 +47,7 @@ def installed(tmp_path_factory):
 def test_it_carries_lessons_kernels_weights_and_results(installed):
     package, settings = installed
     for folder, source in (
-        ("lessons", ROOT.glob("notebooks/*.ipynb")),
+        ("lessons", [*ROOT.glob("notebooks/*.ipynb"), ROOT / "notebooks/assignments"]),
         ("extensions", ROOT.glob("extensions/*")),
     ):
         assert {path.name for path in (package / folder).iterdir()} == {path.name for path in source}
@@ -50,6 +58,18 @@ def test_it_carries_lessons_kernels_weights_and_results(installed):
     )
     printed = subprocess.check_output([sys.executable, "-c", code], **settings)
     assert printed.split() == [str(package / "__init__.py"), "7", "True"]
+
+
+def test_build_and_reproduce_run(installed, inputs):
+    settings = installed[1]
+    command = [sys.executable, "-m", "octree_edu"]
+    subprocess.run(
+        [*command, "build", inputs / "two-materials.obj", "-o", "out.html"], check=True, **settings
+    )
+    assert "two-materials.obj" in (settings["cwd"] / "out.html").read_text(encoding="utf-8")
+    row = ["--methods", "O-CNN(5)", "--categories", "chair", "--steps", "2"]
+    assert "O-CNN(5)" in subprocess.check_output([*command, "reproduce", "segmentation", *row], **settings)
+    assert list((settings["cwd"] / "runs").rglob("*.json"))
 
 
 def test_lab_serves_the_tour_on_localhost_behind_a_token(installed):
@@ -65,6 +85,10 @@ def test_lab_serves_the_tour_on_localhost_behind_a_token(installed):
                     break
                 time.sleep(0.1)
             assert json.load(get(f"{tour}?token={token}"))["type"] == "notebook"
+            listed = json.load(get(f"{address}/api/contents?token={token}"))["content"]
+            assert {entry["name"] for entry in listed} == {
+                path.name for path in ROOT.glob("notebooks/*.ipynb")
+            }
             with pytest.raises(urllib.error.HTTPError, match="403"):
                 get(tour)
         finally:
