@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
-from ..tree import Tree, encode
-from ..tree.keys import grid
+from ..tree import Level, Tree, encode
+from ..tree.keys import decode, grid
 
 
 def values_at(
@@ -33,14 +33,24 @@ def values_at(
 
     unit, shapes = tree.to_unit(points, batch)
     width = 2**level.depth
-    place = (unit * width - 0.5).clamp(-2, width + 1)  # in cells, with the centres at whole numbers
-    cells = place.floor().long()[:, None] + grid(2, tree.dim)  # (P, 2**dim, dim)
-    weights = (1 - (place[:, None] - cells).abs()).prod(2).to(x)
-    inside = cells.clamp(0, width - 1)
-    keys = (
-        encode(inside.flatten(0, 1), tree.depth).view_as(weights) | shapes[:, None] << tree.dim * level.depth
-    )
-    rows = level.find(torch.where((inside == cells).all(2), keys, -1).to(x.device))
-    weights = weights * (rows >= 0)
+    place = unit * width - 0.5  # in cells, with the centres at whole numbers
+    corner = place.floor().clamp(0, width - 1)  # the lowest of the cells around each point
+    # Many points share a corner, so each corner's cells are looked up once.
+    keys, which = _keys(corner.long(), shapes, level).unique(return_inverse=True)
+    cells = decode(keys, level.depth, tree.dim)[:, None] + grid(2, tree.dim)  # (corners, 2**dim, dim)
+    around = _keys(cells.clamp(max=width - 1), keys[:, None] >> tree.dim * level.depth, level)
+    rows = level.find(torch.where((cells < width).all(2), around, -1).to(x.device))
+    rows = rows.index_select(0, which.to(x.device))  # (P, 2**dim)
+
+    weights = (rows >= 0).to(x)
+    for axis, along in enumerate((place - corner).T):
+        tents = (1 - (along[:, None] - torch.arange(2)).abs()).clamp(min=0).to(x)  # (P, 2): lower, upper
+        weights.view(len(rows), 2**axis, 2, 2 ** (tree.dim - 1 - axis)).mul_(tents[:, None, :, None])
     weights = weights / weights.sum(1, keepdim=True).clamp(min=torch.finfo(x.dtype).tiny)
     return embedding_bag(rows + 1, padded, per_sample_weights=weights, mode="sum")
+
+
+def _keys(cells: Tensor, shapes: Tensor, level: Level) -> Tensor:
+    """The keys (...) that the level would give cells (..., dim) of these shapes."""
+    paths = encode(cells.flatten(0, -2), max(level.depth, 1)).view(cells.shape[:-1])
+    return paths | shapes << level.dim * level.depth
