@@ -18,6 +18,7 @@ from torch import Tensor
 from .limits import MAX_PAIRS, check_limit
 
 CLUSTER_MAX_K = 100  # the most that torch-cluster's CUDA kernel finds
+MANY_QUERIES = 50_000
 
 
 def knn(points: Tensor, queries: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
@@ -32,8 +33,16 @@ def knn(points: Tensor, queries: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
     )
     if _use_cluster(points) and k <= CLUSTER_MAX_K:
         return _knn_cluster(points, queries, k)
-    found = kd_tree(points).query(queries.cpu().numpy(), k, workers=_workers(queries))
+    places, order = queries.cpu().numpy(), None
+    if len(places) > MANY_QUERIES:  # in a k-d tree's order, each search finds its memory warm from the last
+        order = kd_tree(places, leafsize=len(places) // 256).indices
+        places = places.take(order, axis=0)
+    found = kd_tree(points).query(places, k, workers=_workers(queries))
     distances, indices = (torch.from_numpy(part.reshape(-1, k)) for part in found)
+    if order is not None:
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        distances, indices = (part.index_select(0, torch.from_numpy(back)) for part in (distances, indices))
     return distances.to(points), indices.to(points.device, torch.int64)
 
 

@@ -1,5 +1,6 @@
 """What the points in a cell say about it. Each function gives one row per node, zero where it is empty."""
 
+from functools import cache
 from itertools import combinations_with_replacement
 
 import torch
@@ -47,14 +48,16 @@ def mean_normals(normals: Tensor, rows: Tensor, count: int) -> Tensor:
     It gets the axis that they share instead, with a fixed sign.
     """
     sums = cell_sums(normals, rows, count)
-    lengths = sums.square().sum(1).sqrt_()
-    means = torch.stack((sums.T / lengths.clamp(min=1e-20)).unbind(), dim=1)
+    lengths = sums.T.square().sum(0).sqrt_()
+    means = sums / lengths.clamp(min=1e-20)[:, None]
     thin = lengths < CANCELLED * torch.bincount(rows, minlength=count)
     if thin.any():
         chosen = thin.index_select(0, rows).nonzero()[:, 0]
         thin_rows = thin.cumsum(0).index_select(0, rows.index_select(0, chosen)) - 1
         means[thin] = smallest_axis(
-            -cell_moments(normals.index_select(0, chosen), thin_rows, int(thin.sum()))
+            -cell_moments(
+                normals.T.gather(1, chosen.expand(normals.shape[1], -1)).T, thin_rows, int(thin.sum())
+            )
         )
     return means
 
@@ -65,34 +68,35 @@ def surface_variation(offsets: Tensor, rows: Tensor, level: Level) -> Tensor:
     offsets (P, dim) are the points' places from their cells' centres, in cells. A cell with too few points
     takes the value of its nearest ancestor that has enough.
     """
-    return _variation(cell_moments(with_one(offsets), rows, len(level)).contiguous(), level.occupied, level)
+    dim, variation, occupied = level.dim, offsets.new_zeros(len(level)), level.occupied.nonzero()[:, 0]
+    # One table (K, N) of moments for each level that is needed. Their last row counts the points.
+    tables = [cell_moments(with_one(offsets), rows, len(level)).permute(1, 2, 0).flatten(0, 1)]
+    cells, places, start = occupied, occupied, 0  # each cell's ancestor in this level, and its column overall
+    while level.depth > 0 and (sparse := tables[-1][-1].index_select(0, cells) < ENOUGH_POINTS).any():
+        families = tables[-1].view(len(tables[-1]), -1, 2**dim).transpose(0, 1).flatten(1)
+        sums = _to_parent(dim).to(families) @ families.T
+        tables.append(sums.new_zeros(len(sums), len(level.above)).index_copy_(1, level.family_parents, sums))
+        cells, start = level.family_parents.index_select(0, cells >> dim), start + len(level)
+        places, level = torch.where(sparse, cells + start, places), level.above
+
+    moments = torch.cat(tables, dim=1).gather(1, places.expand(len(tables[0]), -1)).view(dim + 1, dim + 1, -1)
+    means = moments.div_(moments[dim, dim].clone())
+    covariances = means[:dim, :dim].addcmul(means[:dim, dim:], means[dim:, :dim], value=-1)
+    values = eigenvalues(covariances.permute(2, 0, 1)).T.clamp(min=0)
+    # The floor makes repeated points flat.
+    return variation.index_copy_(0, occupied, values[0] / values.sum(0).clamp(min=1e-5))
 
 
-def _variation(moments: Tensor, wanted: Tensor, level: Level) -> Tensor:
-    dim = level.dim
-    variation = moments.new_zeros(len(level))
-    sparse = wanted & (moments[:, dim, dim] < ENOUGH_POINTS) & (level.depth > 0)
+@cache
+def _to_parent(dim: int) -> Tensor:
+    """(K, K * 2**dim): from a family's moments to their parent's.
 
-    own = (wanted & ~sparse).nonzero()[:, 0]
-    means = moments.index_select(0, own).permute(1, 2, 0).contiguous()  # (dim + 1, dim + 1, cells)
-    means = means / means[dim, dim]
-    values = eigenvalues((means[:dim, :dim] - means[:dim, dim:] * means[dim:, :dim]).permute(2, 0, 1)).clamp(
-        min=0
-    )
-    variation[own] = values[:, 0] / values.sum(1).clamp(min=1e-5)  # the floor: repeated points are flat
-
-    if sparse.any():
-        # A child's offset p is (p + corner - 1/2) / 2 in its parent: a linear map of (p, 1).
-        maps = torch.eye(dim + 1).repeat(2**dim, 1, 1)
-        maps[:, :dim, dim] = grid(2, dim) - 0.5
-        maps[:, :dim] /= 2
-        to_parent = torch.einsum("cia,cjb->cabij", maps, maps).flatten(0, 2).flatten(1).to(moments)
-        above = moments.new_zeros(len(level.above), dim + 1, dim + 1)
-        above.flatten(1)[level.family_parents] = moments.view(-1, len(to_parent)) @ to_parent
-        asked = torch.zeros_like(level.split)
-        asked[level.parents[sparse]] = True
-        variation[sparse] = _variation(above, asked, level.above)[level.parents[sparse]]
-    return variation
+    A child's offset p is (p + corner - 1/2) / 2 in its parent: a linear map of (p, 1).
+    """
+    maps = torch.eye(dim + 1).repeat(2**dim, 1, 1)
+    maps[:, :dim, dim] = grid(2, dim) - 0.5
+    maps[:, :dim] /= 2
+    return torch.einsum("cia,cjb->ijabc", maps, maps).flatten(0, 1).flatten(1)
 
 
 def majority_labels(labels: Tensor, rows: Tensor, count: int) -> Tensor:

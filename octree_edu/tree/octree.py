@@ -121,7 +121,7 @@ class Octree(Tree):
         places.sub_(places.new_tensor(cube.corner)[:, None]).div_(cube.size / 2**depth)
         cells = places.int().clamp_(0, 2**depth - 1)  # the cube is closed: its far face is in the last cell
         finest, rows = descend(interleave(cells, depth), depth, shape.dim)
-        offsets = torch.stack(places.sub_(cells).float().sub_(0.5).unbind(), dim=1)
+        offsets = places.sub_(cells).float().sub_(0.5).T
         normals = torch.zeros_like(offsets) if shape.normals is None else shape.normals
         labels = torch.full_like(rows, -1) if shape.labels is None else shape.labels
         return cls(finest, (cube,), rows, offsets, normals, labels)
@@ -137,8 +137,12 @@ class Octree(Tree):
         for tree in trees:
             rows.append(tree.point_rows + start)
             start += len(tree.finest)
-        columns = zip(*((tree.offsets, tree.normals, tree.labels) for tree in trees), strict=True)
-        return cls(finest, cubes, torch.cat(rows), *map(torch.cat, columns))
+        # Each axis stays one long row in memory, which is how the features read it.
+        offsets = torch.cat([tree.offsets.T for tree in trees], dim=1).T
+        normals = torch.cat([tree.normals.T for tree in trees], dim=1).T
+        return cls(
+            finest, cubes, torch.cat(rows), offsets, normals, torch.cat([tree.labels for tree in trees])
+        )
 
     @property
     def _point_tables(self) -> dict[str, Tensor]:
@@ -209,7 +213,7 @@ class Octree(Tree):
     @cached_property
     def _normal(self) -> Tensor:
         normals = self.normals
-        lengths = normals.abs() @ normals.new_ones(self.dim)
+        lengths = normals.T.abs().sum(0)
         if lengths.min() == 0:
             normals, shapes, missing = normals.clone(), self.point_batch, lengths == 0
             places = self.finest.coords[self.point_rows].cpu() + self.offsets.cpu().double()
@@ -222,7 +226,7 @@ class Octree(Tree):
 
     @property
     def _displacement(self) -> Tensor:
-        return (self._mean_offsets * self._normal).sum(1, keepdim=True) / (self.dim**0.5 / 2)
+        return (self._mean_offsets.T * self._normal.T).sum(0)[:, None] / (self.dim**0.5 / 2)
 
     @cached_property
     def _variation(self) -> Tensor:
@@ -230,7 +234,7 @@ class Octree(Tree):
 
     @property
     def _position(self) -> Tensor:
-        return (2 * (self.finest.centers + self._mean_offsets / 2**self.depth) - 1) * self._occupancy
+        return ((self._mean_offsets + self.finest.coords + 0.5) * 2 ** (1 - self.depth) - 1) * self._occupancy
 
     @property
     def _occupancy(self) -> Tensor:

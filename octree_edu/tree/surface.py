@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from ..geometry import Cloud, Cube, RayCaster, Shape, scan
+from ..geometry.limits import check_limit
 from ..geometry.nearest import kd_tree
 from ..geometry.scanner import DIRECTIONS, scan_arrays
 from ..geometry.shape import mesh_arrays
@@ -30,6 +31,9 @@ GAP_NEIGHBORS = {2: 6, 3: 16}  # by dim: enough that random sampling hardly ever
 SAME_PLACE = 1e-5  # a ray's hit is no more exact than this
 RAYS_A_THREAD = 4096
 LEAF_SIZE = 32
+MAX_LAYERS = (
+    1_000  # of the cube's side, in area. Hidden faces are cut and tested too, and slow down every ray
+)
 
 
 class Distances(NamedTuple):
@@ -80,6 +84,13 @@ class MeshSurface(Surface):
         vertices, faces = mesh_arrays(mesh)
         vertices = (vertices - cube.corner) / cube.size
         self.caster = RayCaster(Trimesh(vertices, faces, process=False))
+        remedy = "Pass oe.scan(mesh), which leaves out the hidden faces."
+        check_limit(
+            self.caster.areas.sum(),
+            MAX_LAYERS,
+            "layers of faces, each as large as a side of the cube",
+            remedy,
+        )
         points, normals, self.faces = scan_arrays(
             self.caster, 14, max(128, ceil(self.caster.size * 2**depth))
         )
