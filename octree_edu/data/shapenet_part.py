@@ -7,7 +7,6 @@ Without: points/ID.pts beside points_label/ID.seg, with labels from 1 within the
 
 from __future__ import annotations
 
-import inspect
 import json
 import warnings
 from collections.abc import Sequence
@@ -17,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry import Cloud
+from ..geometry import Cloud, load
 from ..geometry.files import MissingFileError
 from ..geometry.text import leading_numbers, read_text
 from . import preparation
-from .cache import cached, scanner_fingerprint
+from .cache import builder_fingerprint, cached
 from .folders import Folder, check_present, check_split, find_set, load_mesh, warn_if_partial, whole_set
 from .shapenet_core import MESH_V1, MESH_V2, mesh_file
 from .synsets import SYNSETS
@@ -214,7 +213,7 @@ def _with_mesh(cloud: Cloud, model: Path) -> preparation.Prepared:
             for field, values in vars(part).items()
         }
 
-    key = (vars(cloud), path.read_bytes(), inspect.getsource(preparation), scanner_fingerprint())
+    key = (vars(cloud), path.read_bytes(), builder_fingerprint(preparation.prepare, load))
     arrays = cached("prepared", key, compute)
     return preparation.Prepared(
         *(Cloud(*(arrays[f"{name} {field}"] for field in vars(cloud))) for name in ("dense", "sparse"))

@@ -70,7 +70,8 @@ def test_meshes_give_dense_points_in_the_sparse_points_frame(shapenet_folder, ve
     assert len(dense) > 10 * len(given) and oe.metrics.f_score(dense, truth) > 0.99
     assert oe.metrics.accuracy(dense.labels, preparation.carry_labels(truth, dense)) > 0.97
 
-    monkeypatch.delattr(preparation, "prepare")  # from here on, only the cache can answer
+    # From here on, only the cache can answer.
+    monkeypatch.setattr(shapenet_part, "cached", lambda kind, key, _: oe.data.cached(kind, key, None))
     sparse = shapes.sparse(0)
     assert torch.equal(sparse.labels, given.labels) and sparse.normals is not None
     assert (sparse.points - given.points).norm(dim=1).mean() < 0.003
