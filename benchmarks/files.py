@@ -1,5 +1,7 @@
-"""Time oe.load and oe.scan on small and large inputs, beside trimesh's and numpy's readers."""
+"""How oe.load's time and memory grow with the number of points, beside other readers. Needs Linux."""
 
+import multiprocessing
+import resource
 import time
 from collections.abc import Callable
 from functools import partial
@@ -7,63 +9,70 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import open3d
+import pandas
+import psutil
 import torch
 import trimesh
 from common import store
 
 import octree_edu as oe
 
+BLOCK = 100_000  # a larger file repeats these points
+OPEN3D = {"open3d": lambda path: open3d.io.read_point_cloud(str(path))}
+PEERS: dict[str, dict[str, Callable]] = {
+    "plain.xyz": {"numpy": np.loadtxt, "pandas": partial(pandas.read_csv, sep=" ", header=None), **OPEN3D},
+    "spreadsheet.csv": {"pandas": partial(pandas.read_csv, sep=";", decimal=",", skiprows=1, comment="#")},
+    "text.ply": OPEN3D,
+    "binary.ply": {"trimesh": partial(trimesh.load, process=False), **OPEN3D},
+    "array.npy": {"numpy": np.load},
+}
 
-def milliseconds(run: Callable[[], object]) -> float:
-    """Processor time: the best of as many runs as fit in half a second."""
-    times: list[float] = []
-    while sum(times) < 0.5 and len(times) < 20:
+
+def write(path: Path, count: int) -> None:
+    points, repeats = np.random.default_rng(0).normal(size=(BLOCK, 3)), count // BLOCK
+    if path.suffix == ".npy":
+        return np.save(path, np.tile(points, (repeats, 1)))
+    text = ("%.6f %.6f %.6f\n" * BLOCK % tuple(points.ravel().tolist())).encode()
+    ply = f"ply\nformat {{}} 1.0\nelement vertex {count}\n"
+    ply += "".join(f"property float {axis}\n" for axis in "xyz") + "end_header\n"
+    head, body, tail = {
+        "plain.xyz": ("", text, b""),
+        "spreadsheet.csv": ("Scan\nX;Y;Z\n", text.replace(b" ", b";").replace(b".", b","), b";;\n# end\n"),
+        "text.ply": (ply.format("ascii"), text, b""),
+        "binary.ply": (ply.format("binary_little_endian"), points.astype("<f4").tobytes(), b""),
+    }[path.name]
+    with path.open("wb") as file:
+        file.writelines([head.encode(), *[body] * repeats, tail])
+
+
+def measure(name: str, reader: str, path: Path) -> dict[str, int]:
+    """Processor time, the best of the runs that fit in a second, and the first run's rise in memory."""
+    read, before = PEERS[name].get(reader, oe.load), psutil.Process().memory_info().rss
+    times, peak = [], 0
+    while sum(times) < 1 and len(times) < 5:
         start = time.process_time()
-        run()
+        read(path)
         times.append(time.process_time() - start)
-    return round(1000 * min(times), 1)
-
-
-def mixed_obj(mesh: trimesh.Trimesh) -> str:
-    """As modelling programs write it: corners with normals, and not all faces of one size."""
-    lines = [f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in mesh.vertices.tolist()]
-    lines += ["vn 0 0 1", "f 1//1 2//1 3//1 4//1"]
-    return "\n".join(lines + [f"f {a}//1 {b}//1 {c}//1" for a, b, c in (mesh.faces + 1).tolist()])
+        peak = peak or 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {"ms": round(1000 * min(times)), "peak MB": round((peak - before) / 1e6)}
 
 
 def main(folder: Path) -> None:
     torch.set_num_threads(1)
     rows = []
-
-    def add(task: str, size: int, ours: Callable, peer: Callable | None = None) -> None:
-        rows.append(
-            {"task": task, "size": size, "ms": milliseconds(ours), "peer ms": peer and milliseconds(peer)}
-        )
-
-    for subdivisions in (3, 7):
-        mesh = trimesh.creation.icosphere(subdivisions)
-        for name in ("a.obj", "mixed.obj", "a.off", "a.ply", "a.stl", "a.glb"):
-            path = folder / name
-            path.write_text(mixed_obj(mesh)) if name == "mixed.obj" else mesh.export(path)
-            # Both join the vertices that STL repeats.
-            peer = partial(trimesh.load_mesh, path, process=name == "a.stl")
-            add(f"load {name.removeprefix('a')}", len(mesh.faces), partial(oe.load, path), peer)
-        for views, resolution in ((6, 64), (14, 256)):
-            task = f"scan, {views} views of {resolution}"
-            add(task, len(mesh.faces), partial(oe.scan, mesh, views, resolution))
-
-    for count in (1000, 1_000_000):
-        points = np.random.default_rng(0).normal(size=(count, 3))
-        points /= np.linalg.norm(points, axis=1, keepdims=True)
-        text = "%.6f %.6f %.6f\n" * count % tuple(points.ravel().tolist())
-        plain, sheet = folder / "a.xyz", folder / "a.csv"
-        plain.write_text(text)
-        sheet.write_text("Scan\nX;Y;Z\n" + text.replace(" ", ";").replace(".", ",") + ";;\n# end\n")
-        add("load .xyz", count, partial(oe.load, plain), partial(np.loadtxt, plain))
-        add("load spreadsheet .csv", count, partial(oe.load, sheet))
-    for count in (1000, 100_000, 1_000_000):
-        add("scan a cloud without normals", count, partial(oe.scan, oe.Cloud(points[:count])))
-    store("files", rows, ["trimesh", "numpy"], data="spheres, seed 0", clock="processor time, one thread")
+    for name, peers in PEERS.items():
+        for count in (100_000, 1_000_000, 10_000_000):
+            write(folder / name, count)
+            for reader in ("ours", *peers):
+                with multiprocessing.get_context("fork").Pool(1) as fresh:  # a peak is a whole process's
+                    found = fresh.apply(measure, (name, reader, folder / name))
+                    fresh.close()
+                    fresh.join()
+                rows.append({"file": name, "points": count, "reader": reader, **found})
+        (folder / name).unlink()
+    peers = ["numpy", "open3d", "pandas", "trimesh"]
+    store("files", rows, peers, data="Gaussian points, seed 0", clock="processor time, one thread")
 
 
 if __name__ == "__main__":

@@ -47,7 +47,6 @@ def download(name: str, folder: Folder = None) -> Path:
         raise ValueError(f"Another process is downloading {key} to {root}. Wait for it to end.") from None
     except OSError as error:
         raise ValueError(f"Cannot write in {root} ({error}). Make room, or name another folder.") from error
-    print(f"It is in {target}.")
     return target
 
 

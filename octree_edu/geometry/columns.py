@@ -154,10 +154,10 @@ def refuse_doubtful_rows(table: Table) -> None:
                 )
 
     # A coordinate that is missing from most rows would let the next column, or none, take its place.
-    x, y, z = (*table.numeric, None)[:3]
+    x, y, z = (*table.numeric, table.width)[:3]
     number, cells = next(row for row in table.sample if len(row[1]) == table.width)
-    for column, cell in enumerate(cells[: table.width if z is None else z]):
-        among = column > x and (z is None or z - y != y - x)
+    for column, cell in enumerate(cells[:z]):
+        among = column > x and (z == table.width or z - y != y - x)
         if column not in table.numeric and (among or QUANTITY.fullmatch(cell)):
             raise ValueError(
                 f"Column {column + 1} may be a coordinate, but most rows have no number there (line {number} "

@@ -38,8 +38,11 @@ def quick_numbers(text: str, first: int, separator: str | None = None) -> np.nda
     options: dict[str, Any] = {"header": None, "dtype": np.float64, "na_filter": False, "low_memory": False}
     if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):  # these round the last digit by default
         options["float_precision"] = "round_trip"
+    if separator is None:  # single spaces are the commonest, and the quickest
+        line = text[:1000].partition("\n")[0]
+        separator = " " if line.split(" ") == line.split() else r"\s+"
     try:
-        return pandas.read_csv(io.BytesIO(data), sep=separator or r"\s+", **options).to_numpy()
+        return pandas.read_csv(io.BytesIO(data), sep=separator, **options).to_numpy()
     except ValueError:
         return None
 

@@ -214,7 +214,7 @@ def test_blocks_and_batches_join_up_and_keep_line_numbers(load, monkeypatch):
         load(rows("v {x} {y} {z}") * 5 + "v 1 x 3\n", ".obj")
 
 
-@pytest.mark.parametrize("separator", [" ", "\t", ",", ";"])
+@pytest.mark.parametrize("separator", [" ", "  ", "\t", ",", ";"])
 def test_large_files_keep_every_digit_and_every_check(load, separator):
     points = np.random.default_rng(0).normal(size=(1000, 3)) * [1e-9, 1, 1e7]
     content = "".join(separator.join(map(repr, row)) + "\n" for row in points.tolist())
