@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .geometry import Cloud, Shape, knn, sample_surface
 from .geometry.cloud import as_points, as_tensor
+from .geometry.gaps import gaps_to
 from .geometry.geodesics import geodesic_distances, places_of, surface_area
 from .tree import Tree
 
@@ -31,7 +32,7 @@ def _gaps(a: Surface, b: Surface) -> tuple[Tensor, Tensor]:
     first, second = _points(a, seed=0), _points(b, seed=1)
     if len(first) == 0 or len(second) == 0:
         return torch.tensor([torch.inf]), torch.tensor([torch.inf])
-    return knn(second, first)[0], knn(first, second)[0]
+    return gaps_to(second, first), gaps_to(first, second)
 
 
 def chamfer(a: Surface, b: Surface) -> float:
