@@ -1,8 +1,9 @@
 """The share of a training step that goes to preparing data: ``python benchmarks/preparation.py [--store]``.
 
 Each network is trained by the code that its table runs, on a few built-in shapes, with a warm cache. Every
-batch is trained on twice. The second time it is ready, with all the tables that its trees derive inside
-forward, so that step is the network alone. Whatever more the first one takes is preparation.
+batch is trained on three times. The first warms up. For the second it is made anew, as in any step. For the
+third it is ready, with all the tables that its trees derive inside forward, so that step is the network
+alone. Whatever more the second takes is preparation.
 
 ``--laptop`` takes that preset's depths and batches. Other words choose the rows whose names hold them.
 """
@@ -30,27 +31,26 @@ from octree_edu.training.batches import Batches
 
 PRESET = "laptop" if "--laptop" in sys.argv else "quick"
 KINDS = ("airplane", "car", "table", "chair")
-WARM, TIMED = 3, 9  # batches
-STEPS = 2 * (WARM + TIMED)
+BATCHES = 9
+STEPS = 3 * BATCHES
 
 
 def timed(train: Callable[[], object]) -> dict[str, float]:
     """The median milliseconds of a step's three parts, and the share of the first two."""
     make, making, ends, batches = Batches.__getitem__, [], [], []
 
-    def twice(self: Batches, step: int) -> Any:
-        if step % 2 == 0:
-            start = time.perf_counter()
-            batches[:] = [make(self, step // 2)]
-            making.append(time.perf_counter() - start)
+    def thrice(self: Batches, step: int) -> Any:
+        start = time.perf_counter()
+        if step % 3 < 2:
+            batches[:] = [make(self, step // 3)]
+        making.append(time.perf_counter() - start)
         return batches[0]
 
     hook = register_optimizer_step_post_hook(lambda *_: ends.append(time.perf_counter()))
-    with hook, patch.object(Batches, "__getitem__", twice):
+    with hook, patch.object(Batches, "__getitem__", thrice):
         train()
     steps = [
-        (making[n], ends[2 * n] - ends[2 * n - 1] - making[n], ends[2 * n + 1] - ends[2 * n])
-        for n in range(len(making) - TIMED, len(making))
+        (making[n], ends[n] - ends[n - 1] - making[n], ends[n + 1] - ends[n]) for n in range(1, STEPS, 3)
     ]
     batch, network = median(step[0] for step in steps), median(step[2] for step in steps)
     tables = max(0.0, median(first - second for _, first, second in steps))
@@ -102,12 +102,11 @@ def trainings() -> Iterator[tuple[str, str, Callable[[], object]]]:
         def train(self, name: str) -> list:
             return [oe.shapes.make(name, seed) for seed in range(2)]
 
-    # Small views are drawn when they are first asked for, and then kept. With few points, that is soon over.
     budget = correspondence.PRESETS[PRESET]
     networks = {
         name: replace(getattr(budget.views, name), steps=STEPS) for name in ("descriptor", "recognition")
     }
-    budget = replace(budget, steps=STEPS, views=replace(budget.views, training_points=16, **networks))
+    budget = replace(budget, steps=STEPS, views=replace(budget.views, **networks))
     trained = Trained(Few("quick", None), budget, 0, None)
     yield "correspondence", "part prior", partial(trained.prior, "chair")
     yield "correspondence", "our descriptor", partial(trained.whole, "chair")
@@ -122,4 +121,4 @@ if __name__ == "__main__":
         for table, name, train in trainings()
         if any(word in f"{table} {name}" for word in words)
     ]
-    store("preparation", rows, preset=PRESET, data="built-in shapes", seed=0, batches=TIMED)
+    store("preparation", rows, preset=PRESET, data="built-in shapes", seed=0, batches=BATCHES)

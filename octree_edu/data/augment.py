@@ -1,5 +1,6 @@
 """Random changes to training shapes."""
 
+from copy import copy
 from dataclasses import dataclass
 from math import radians
 from typing import Any
@@ -14,7 +15,8 @@ from .cache import cached_scan
 
 def rotation(axis: np.ndarray, angle: float) -> np.ndarray:
     """The matrix (3, 3) that turns about an axis (3,) by an angle in radians (Rodrigues' formula)."""
-    cross = np.cross(np.eye(3), axis / np.linalg.norm(axis))
+    x, y, z = axis / np.linalg.norm(axis)
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
 
 
@@ -30,10 +32,15 @@ def random_rotation(random: np.random.Generator, degrees: float = 180, dim: int 
 
 def transformed(cloud: Cloud, matrix: np.ndarray) -> Cloud:
     """The cloud under a linear map (dim, dim). Normals take its inverse transpose, to stay normal."""
-    normals = cloud.normals
-    if normals is not None:
-        normals = normals @ torch.from_numpy(np.linalg.inv(matrix)).to(normals)
-    return Cloud(cloud.points @ torch.from_numpy(matrix).to(cloud.points).T, normals, cloud.labels)
+    # This runs for each shape of each step. So it skips the checks and copies of a new Cloud, and works on
+    # one long row for each axis, (dim, P), which is several times as fast as (P, dim).
+    result = copy(cloud)
+    result.labels = None if cloud.labels is None else cloud.labels.clone()
+    result.points = (torch.from_numpy(matrix).to(cloud.points) @ cloud.points.T).T
+    if cloud.normals is not None:
+        normals = torch.from_numpy(np.linalg.inv(matrix)).to(cloud.normals).T @ cloud.normals.T
+        result.normals = normals.div_(normals.square().sum(0).sqrt_().clamp_(min=1e-30)).T
+    return result
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
@@ -17,7 +18,7 @@ import torch
 PLAIN = (str, bytes, int, float, type(None))
 OURS, YOURS, LIBRARY = "ours", "yours", "library"
 _LOGGING = frozenset({"append", "extend"})
-_known_code: list[dict[tuple, str]] = []  # a dict for each ``same_code`` block that is open
+_known_code: ContextVar[dict[tuple, str] | None] = ContextVar("known code", default=None)
 
 
 def fingerprint(key: object) -> str:
@@ -47,21 +48,22 @@ def file_digest(path: Path) -> bytes:
 
 def code_fingerprint(*things: object) -> str:
     """For functions, classes, modules or networks: their code and settings, and all code that they name."""
-    if not (_known_code and all(isinstance(thing, FunctionType | type | ModuleType) for thing in things)):
+    known = _known_code.get()
+    if known is None or not all(isinstance(thing, FunctionType | type | ModuleType) for thing in things):
         return fingerprint(code_by_owner(*things))
-    if things not in _known_code[0]:
-        _known_code[0][things] = fingerprint(code_by_owner(*things))
-    return _known_code[0][things]
+    if things not in known:
+        known[things] = fingerprint(code_by_owner(*things))
+    return known[things]
 
 
 @contextmanager
 def same_code() -> Iterator[None]:
     """Around one long call, in which nothing is reloaded: each piece of code is then read only once."""
-    _known_code.append({})
+    before = _known_code.set(_known_code.get() or {})
     try:
         yield
     finally:
-        _known_code.pop()
+        _known_code.reset(before)
 
 
 def code_by_owner(*things: object) -> dict[str, str]:
@@ -87,7 +89,7 @@ def _owner_of(name: str, file: str | None) -> str:
 
 
 def owner(thing: object) -> str:
-    """Who wrote a function, a class or a module: OURS, YOURS or LIBRARY."""
+    """Who wrote a function, a module, a class or an object's class: OURS, YOURS or LIBRARY."""
     names = _namespace(thing)
     return _owner_of(names.get("__name__", "__main__"), names.get("__file__"))
 
@@ -96,7 +98,9 @@ def _namespace(thing: Any) -> dict[str, Any]:
     if isinstance(thing, FunctionType):
         return thing.__globals__
     return getattr(
-        thing if isinstance(thing, ModuleType) else sys.modules.get(thing.__module__), "__dict__", {}
+        thing if isinstance(thing, ModuleType) else sys.modules.get(getattr(thing, "__module__", "builtins")),
+        "__dict__",
+        {},
     )
 
 

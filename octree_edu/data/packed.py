@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 from ..geometry import Cube, Shape, scan
-from ..tree import AdaptiveOctree, Level, Octree, encode
+from ..tree import AdaptiveOctree, Level, Octree
+from ..tree.keys import interleave
 from ..tree.level import FULL_DEPTH
 from ..tree.octree import scan_resolution
 from .augment import rotation, transformed, turned_cells
@@ -73,30 +74,40 @@ class Packed:
         if len({(tree.depth, tree.adaptive) for tree in trees}) != 1:
             raise ValueError("A batch needs at least 1 packed tree, and all of one depth and kind.")
         depth, cubes = trees[0].depth, (Cube((0.0, 0.0, 0.0), 1.0),) * len(trees)
-        cells = torch.from_numpy(np.concatenate([tree.cells for tree in trees]).astype(np.int64))
-        signals = torch.from_numpy(np.concatenate([tree.signals for tree in trees])) / 127
-        owners = torch.repeat_interleave(torch.tensor([len(tree.cells) for tree in trees]))
+        cells, signals = (
+            np.concatenate([getattr(tree, name) for tree in trees]) for name in ("cells", "signals")
+        )
+        rows = np.repeat(np.arange(len(trees)), [len(tree.cells) for tree in trees])
+        if trees[0].adaptive:  # coarsest first, so that the nodes of each level are a slice
+            order = cells[:, 0].argsort(kind="stable")
+            cells, signals, rows = (part.take(order, axis=0) for part in (cells, signals, rows))
+        depths, planes = cells[:, 0].astype(np.int64), torch.from_numpy(signals / np.float32(127))
+        coords = torch.from_numpy(cells[:, 1:].T.astype(np.int32, order="C"))
+        paths = interleave(coords, depth).numpy() << 3 * (depth - depths)  # all as long as the deepest
 
         # Send every node down from its root as far as its own depth. It splits the cells on its way.
-        keys, below = encode(cells[:, 1:], depth), cells[:, 0]
-        level, rows, tables = Level.root(len(trees)), owners, []
-        while True:
-            arrived = below == 0
-            tables.append(torch.zeros(len(level), 4).index_copy_(0, rows[arrived], signals[arrived]))
+        level, tables = Level.root(len(trees)), []
+        for arriving in np.bincount(depths, minlength=depth + 1):
+            if trees[0].adaptive:
+                table = torch.zeros(len(level), 4)
+                tables.append(table.index_copy_(0, torch.from_numpy(rows[:arriving]), planes[:arriving]))
             if level.depth == depth:
                 break
-            if arrived.any():
-                keys, below, rows, signals = (part[~arrived] for part in (keys, below, rows, signals))
-            split = torch.full((len(level),), level.depth < FULL_DEPTH).scatter_(0, rows, True)
-            below = below - 1
-            rows = 8 * (split.cumsum(0) - 1).index_select(0, rows) + (keys >> 3 * below & 7)
-            level = level.subdivide(split, split.new_zeros(8 * int(split.sum())).scatter_(0, rows, True))
+            rows, paths, planes = rows[arriving:], paths[arriving:], planes[arriving:]
+            split = np.full(len(level), level.depth < FULL_DEPTH)
+            split[rows] = True
+            rows = (8 * split.cumsum() - 8).take(rows) + (paths >> 3 * (depth - 1 - level.depth) & 7)
+            occupied = np.zeros(8 * np.count_nonzero(split), bool)
+            occupied[rows] = True
+            level = Level(3, torch.from_numpy(occupied), level, torch.from_numpy(split))
 
         if trees[0].adaptive:
             return AdaptiveOctree(level, cubes, tables)
-        normals, displacements = signals.split(3, dim=1)
-        offsets = normals * displacements * 3**0.5 / 2
-        return Octree(level, cubes, rows, offsets, normals, torch.full_like(rows, -1))
+        normals, displacements = planes.T.contiguous().split(3)
+        offsets = normals * (displacements * (3**0.5 / 2))
+        return Octree(
+            level, cubes, torch.from_numpy(rows), offsets.T, normals.T, torch.full((len(rows),), -1)
+        )
 
 
 def pack(shape: Shape, depth: int, turns: Sequence[int]) -> list[Packed]:

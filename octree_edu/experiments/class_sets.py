@@ -1,6 +1,7 @@
 """Shapes that have a class, from the built-in generator or from ModelNet, and their packed trees."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,7 +57,9 @@ class ClassSet:
         try:
             return modelnet.find(self.folder, 40 if self.preset == "paper" else 10)
         except MissingFileError:
-            return modelnet.find(self.folder)
+            with suppress(MissingFileError):
+                return modelnet.find(self.folder)
+            raise
 
     @cached_property
     def classes(self) -> list[str]:

@@ -127,12 +127,12 @@ def examples(
     collection: ClassSet, depth: int, turns: Sequence[int] = (0,), split: str = "test"
 ) -> tuple[list[Example], list[Example]]:
     """The shapes to train on and to score, each as what ``pack`` gives and its class."""
+    # The few test shapes first: if a class has none, that is then said before the long wait.
+    test = collection.packed("test", depth, turns) if split == "test" else []
     train = collection.packed("train", depth, turns)
-    if split == "test":
-        test = collection.packed("test", depth, turns)
-    elif min(map(len, train)) < 2:
-        raise ValueError("To hold some out, each class needs at least 2 training shapes.")
-    else:
+    if split != "test":
+        if min(map(len, train)) < 2:
+            raise ValueError("To hold some out, each class needs at least 2 training shapes.")
         # The last ones, and not every fifth: neighboring files of ModelNet may be variants of one model.
         test = [packs[len(packs) * 4 // 5 :] for packs in train]
         train = [packs[: len(packs) * 4 // 5] for packs in train]

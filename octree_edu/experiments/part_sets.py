@@ -65,6 +65,13 @@ class PartSet:
             return ["airplane", "chair", "lamp"]
         return (princeton if self.preset == "laptop" else shapenet_part).classes(self.folder)
 
+    def check(self, name: str) -> None:
+        """Refuse a class with missing files now, and not hours into the table."""
+        if self.preset == "laptop":
+            princeton.files(self.folder, name, "all")
+        elif self.preset == "paper":
+            self.read(name)  # it only lists the files
+
     def read(self, name: str) -> Category:
         train: Sequence[Shape]
         if self.preset == "paper":

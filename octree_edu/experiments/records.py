@@ -126,9 +126,10 @@ class Records:
     def _rows_folder(self) -> Path:
         assert self.folder is not None
         folder = self.folder / "rows"
-        if others := [path for path in folder.glob("[!.]*") if f"-{self.code}." not in path.name]:
+        found = [*folder.glob("[!.]*"), *self.folder.glob("*.safetensors")]  # 0.2.0 had checkpoints there too
+        if others := [path for path in found if f"-{self.code}." not in path.name]:
             self.say(
-                f"{len(others)} files in {folder} come from another release, another Python or edited code. "
+                f"{len(others)} files in {self.folder} come from another release, Python or edited code. "
                 "They are kept, but not used: one table is measured by one code. To finish such a run, "
                 "go back to its code. To read its rows, call oe.experiments.read_rows(FILE)."
             )

@@ -84,8 +84,12 @@ def measure(
     methods = chosen(methods, METHODS, "method")
     jobs = dict.fromkeys(CURVATURE if method == WITH_CRF else method for method in methods)  # one network
 
+    names = chosen(categories, shapes.classes(), "class")
+    for name in names:
+        shapes.check(name)
+
     rows: Rows = []
-    for name in chosen(categories, shapes.classes(), "class"):
+    for name in names:
         category = shapes.read(name)
         content = category.content()
         count = repeats or (3 if preset == "laptop" and name in REPEATED else 1)

@@ -81,7 +81,8 @@ def _modelnet(data: Folder, categories: Sequence[str] | None, depth: int) -> Sha
 
 def _shapenet(data: Folder, categories: Sequence[str] | None, depth: int, pictured: bool) -> ShapeSet:
     root = shapenet_core.find(data)
-    names = chosen(categories, shapenet_core.categories(root), "class")
+    known = shapenet_core.categories(root) if categories is None else list(shapenet_core.CATEGORIES)
+    names = chosen(categories, known, "class")
     renderings = r2n2.find(data) if pictured else None
 
     def files(name: str, part: str) -> list:

@@ -16,7 +16,7 @@ import platformdirs
 from numpy.typing import ArrayLike
 
 FORMAT_VERSION = 1
-SCRATCH = re.compile(r"\.octree-edu-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{32}(\.\w+)?")
+SCRATCH = re.compile(r"\.octree-edu-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{32}(\..*)?")
 ABANDONED_SECONDS = 3600  # no write stands still for this long
 
 
@@ -33,7 +33,8 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of ``path`` once it is complete."""
     path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
-    _sweep(path.parent)
+    with suppress(OSError):  # a drop box may be written to but not listed
+        _sweep(path.parent)
     scratch = path.with_name(f".octree-edu-{_machine()}-{os.getpid()}-{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ..data.fingerprints import same_code
-from .batches import Batches, collate, move, seed_everything
+from .batches import Augment, Batches, Examples, collate, move, seed_everything
 from .checkpoints import Checkpoint
 from .identity import describe_run, identity
 from .progress import Callback, reporting
@@ -40,7 +40,7 @@ def fit(
     *,
     batch_size: int = 8,
     loss: Loss | None = None,
-    augment: Callable[[Any, np.random.Generator], Any] | None = None,
+    augment: Augment | None = None,
     optimizer: str = "adamw",
     learning_rate: float | None = None,
     weight_decay: float | None = None,
@@ -81,8 +81,8 @@ def fit(
     if batch_size < team.size:
         raise ValueError(f"A batch_size of {batch_size} cannot be shared by {team.size} processes. Raise it.")
     objective = _Objective(model, loss)
-    read, prepare = (getattr(model, name, _unchanged) for name in ("read", "prepare"))
-    batches = Batches(data, batch_size, team.share(batch_size), seed, read, augment, prepare)
+    batches = Batches(Examples(data, model, augment), batch_size, team.share(batch_size), seed)
+    held_out = None if validation is None else Examples(validation, model)
 
     with _on_device(model, team.device), reporting(progress if team.rank == 0 else False, steps) as report:
         stepper = recipe.optimizer(model.parameters())
@@ -93,8 +93,8 @@ def fit(
             run = describe_run(model, data, loss, augment, **settings)
             file = Checkpoint(checkpoint, model, stepper, run, identity(validation))
             history = _resumed(file, team)
-        if validation is not None and len(history) == steps and "val_loss" not in history[-1]:
-            history[-1] |= _validate(objective, validation, batches, team)
+        if held_out is not None and len(history) == steps and "val_loss" not in history[-1]:
+            history[-1] |= _validate(objective, held_out, len(batches.slots), team)
         shared = team.wrap(objective)
         weight = len(batches.slots) * team.size / batch_size  # 1, unless the shares are unequal
         unread: list[dict[str, Tensor]] = []
@@ -120,8 +120,8 @@ def fit(
                 history += _read_steps(unread, len(batches.slots), len(history), team)
                 unread = []
                 team.agree_on_buffers(model)
-                if validating and validation is not None:
-                    history[-1] |= _validate(objective, validation, batches, team)
+                if validating and held_out is not None:
+                    history[-1] |= _validate(objective, held_out, len(batches.slots), team)
                 if saving and file is not None and team.rank == 0:
                     file.save(history)
                 report(history)
@@ -237,12 +237,12 @@ def _read_steps(unread: list[dict[str, Tensor]], count: int, done: int, team: Te
 
 
 @torch.no_grad()
-def _validate(objective: _Objective, examples: Sequence[Any], like: Batches, team: Team) -> dict[str, float]:
+def _validate(objective: _Objective, examples: Examples, batch_size: int, team: Team) -> dict[str, float]:
     objective.eval()
-    own, batch_size, parts = team.share(len(examples)), len(like.slots), []
+    own, parts = team.share(len(examples)), []
     for start in range(0, len(own), batch_size):
         chosen = own[start : start + batch_size]
-        batch = move(collate([like.prepare(like.read(examples[index])) for index in chosen]), team.device)
+        batch = move(collate([examples.get(index) for index in chosen]), team.device)
         parts.append(_measured(len(chosen), objective(batch)))
     objective.train()
     return {f"val_{name}": value for name, value in _mean(sum(team.gather(parts), [])).items()}

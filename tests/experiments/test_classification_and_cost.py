@@ -129,6 +129,13 @@ def test_the_views_on_a_worked_example():
     assert per_class(rows).loc["a"].tolist() == [100, 25]
 
 
+def test_a_class_without_test_shapes_is_refused_before_any_mesh_is_read(tmp_path):
+    root = write_set(tmp_path / "set", {"pole": (1, 1), "rod": (1, 0)})
+    (root / "pole/train/pole_0000.off").write_text("damaged")
+    with pytest.raises(ValueError, match="rod"):
+        oe.reproduce("classification", "laptop", root, tmp_path)
+
+
 def test_a_damaged_mesh_is_named(tmp_path):
     root = write_set(tmp_path / "set", {"pole": (1, 1)})
     (root / "pole/train/pole_0000.off").write_text("OFF\n8 12 0\n")

@@ -41,6 +41,14 @@ def test_the_paper_preset_trains_every_row_and_a_second_call_none(folder, tiny_p
     assert len(recipes) == 9
 
 
+def test_a_missing_file_of_the_last_class_is_named_before_any_row(shapenet_folder, tmp_path):
+    root = shapenet_folder(count=4, normals=False, points=50)
+    (missing := max(root.glob("*/points_label/*"))).unlink()
+    with pytest.raises(ValueError, match=missing.name):
+        oe.reproduce("segmentation", "paper", root, tmp_path, methods="commonest label")
+    assert not any(tmp_path.iterdir())
+
+
 def test_the_constant_row_equals_a_count_by_hand(folder, tmp_path):
     files = sorted(folder.glob("*/*.txt"))
     labels = [np.loadtxt(path)[:, 6].astype(int) for path in files]

@@ -1,3 +1,4 @@
+from collections import UserList
 from copy import deepcopy
 
 import numpy as np
@@ -6,7 +7,7 @@ import torch
 
 import octree_edu as oe
 from octree_edu.data import Jitter
-from octree_edu.training import load_weights, save_weights
+from octree_edu.training import batches, load_weights, save_weights
 from octree_edu.training.recipes import Recipe
 
 
@@ -110,6 +111,26 @@ def test_another_runs_checkpoint_is_refused_and_kept(tmp_path, change):
     with pytest.raises(ValueError, match=f"differs in: {next(iter(change))}"):
         oe.fit(network(), **settings | change)
     assert path.read_bytes() == stored
+
+
+def test_only_what_is_the_same_every_time_is_kept(monkeypatch):
+    class Drawing(oe.models.UNet):
+        def tree_of(self, shape):
+            return super().tree_of(shape[torch.randperm(len(shape))[:20]])
+
+    def kept(data, model):
+        examples = batches.Examples(data, model)
+        return [examples.get(index) is examples.get(index) for index in range(2)]
+
+    assert kept(circles(), network()) == [True, True]
+    assert (
+        kept(circles(), Drawing(2, depth=3, dim=2)) == kept(UserList(circles()), network()) == [False, False]
+    )
+    oe.fit(first := network(), circles(), 8, validation=circles(2), progress=False)
+    monkeypatch.setattr(batches, "KEPT_BYTES", 1000)
+    assert kept(circles(), network()) == [True, False]
+    oe.fit(second := network(), circles(), 8, validation=circles(2), progress=False)
+    assert_same_weights(first, second)
 
 
 CELL = """
