@@ -95,3 +95,11 @@ def test_bad_searches_are_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             search(*arguments)
+
+
+def test_many_queries_come_back_in_their_own_order(monkeypatch):
+    monkeypatch.setattr(nearest, "MANY_QUERIES", 256)
+    points, queries = scatter(200, 3, "cpu"), scatter(900, 3, "cpu")
+    expected = all_distances(queries, points).topk(3, largest=False)
+    distances, indices = knn(points, queries, 3)
+    assert torch.equal(indices, expected.indices) and torch.allclose(distances, expected.values.to(distances))

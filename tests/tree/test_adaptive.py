@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from octree_edu.geometry import Cloud
 from octree_edu.tree import AdaptiveOctree, Octree
 from octree_edu.tree.adaptive import EMPTY, LEAF, SPLIT
+from octree_edu.tree.surface import CloudSurface
 
 UNIT = (0, 1)
 FLAT = np.eye(3)
@@ -327,3 +328,34 @@ def test_batches_and_files_keep_everything(tmp_path):
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         AdaptiveOctree.from_shape(square(), **settings)
+
+
+def test_the_deepest_tree_probes_no_more_than_one_of_depth_10(monkeypatch):
+    counts, measure = [], CloudSurface.distances
+
+    def counting(surface, probes, normals):
+        counts[-1] += len(probes)
+        return measure(surface, probes, normals)
+
+    monkeypatch.setattr(CloudSurface, "distances", counting)
+    places = (np.arange(32) + 0.5) / 256  # they fill 2 x 2 cells of depth 4
+    points = np.stack(np.broadcast_arrays(places[:, None], places, 0.51), -1).reshape(-1, 3)
+    for depth in (10, 16):
+        counts.append(0)
+        assert len(AdaptiveOctree.from_shape(Cloud(points), depth, UNIT).to_patches()) == 4
+    assert counts[1] < 1.1 * counts[0]
+
+    holed = points[np.linalg.norm(points[:, :2] - 1 / 32, axis=1) > 0.02]
+    assert (AdaptiveOctree.from_shape(Cloud(holed), 16, UNIT).states(4) == SPLIT).sum() == 1
+
+
+def test_threads_change_nothing():
+    trees, threads = [], torch.get_num_threads()
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            trees.append(AdaptiveOctree.from_shape(trimesh.creation.torus(1, 0.3), 6).to_arrays())
+    finally:
+        torch.set_num_threads(threads)
+    for name, table in trees[0].items():
+        assert np.allclose(table, trees[1][name], atol=1e-6, equal_nan=True), name

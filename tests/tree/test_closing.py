@@ -169,3 +169,14 @@ def test_what_cannot_be_closed_is_refused(monkeypatch):
 def test_a_real_chair(real_data):
     chair = load(modelnet.files(real_data("ModelNet10"), "chair", "train")[0])
     assert np.allclose(closed(AdaptiveOctree.from_shape(chair, 6)).extents, chair.extents, rtol=0.1)
+
+
+@pytest.mark.parametrize("rim", [0.74, 0.75, 0.751])
+def test_a_rim_is_passed_by_its_last_cell_and_the_skin_at_most(rim):
+    """A point on a wall is in the upper cell, so that rim is the worst: a whole cell's patch lies past it."""
+    places = np.linspace(0.25, rim, 65)
+    points = np.stack(np.broadcast_arrays(places[:, None], places, 0.51), -1).reshape(-1, 3)
+    tree = AdaptiveOctree.from_shape(Cloud(points), 5, UNIT)
+    patches, solid = (32 * mesh.bounds[1, :2] for mesh in (tree.to_mesh(), closed(tree)))
+    assert patches == pytest.approx(np.floor(32 * rim) + 1)
+    assert (solid > 32 * rim).all() and (solid < patches + 1.25).all()

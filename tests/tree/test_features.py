@@ -51,3 +51,19 @@ def test_changing_the_features_does_not_change_the_tree():
     assert tree.features("normal").any()
     with pytest.raises(ValueError, match="normal, displacement"):
         tree.features("colour")
+
+
+@pytest.mark.parametrize("largest", [5, 62, 63, 10**12])
+def test_labels_are_counted_alike_whatever_their_size(largest):
+    random = np.random.default_rng(0)
+    labels = random.choice([-2, -1, 0, 3, largest], 300)
+    tree = oe.Octree.from_shape(oe.Cloud(random.random((300, 2)), labels=labels), 4)
+    for row, found in enumerate(tree.cell_labels()):
+        own = labels[(tree.point_rows.numpy() == row) & (labels >= 0)].tolist()
+        assert found == max(sorted(own), key=own.count, default=-1)
+
+
+def test_a_label_for_each_point_needs_no_table_of_cells_by_labels():
+    points = torch.cartesian_prod(*[torch.arange(500.0)] * 2)  # that table would take 500 GB
+    tree = oe.Octree.from_shape(oe.Cloud(points, labels=torch.arange(len(points))), 9)
+    assert torch.equal(tree.cell_labels()[tree.point_rows], torch.arange(len(points)))
