@@ -42,7 +42,9 @@ def _check(table: str, preset: str, data: str | Path | None, options: dict[str, 
         raise ValueError(f"The {table} table has no option {unknown[0]!r}. It takes: {', '.join(known)}.")
     for name, least in (("steps", 1), ("repeats", 1), ("seed", 0)):
         count = options.get(name, least)
-        if not (isinstance(count, Integral) and count >= least) and (count is not None or name == "seed"):
+        if not (isinstance(count, Integral) and int(count) >= least) and (
+            count is not None or name == "seed"
+        ):
             raise ValueError(f"{name} takes whole numbers that start at {least}, not {count!r}.")
     if preset == "quick" and data is not None:
         raise ValueError(

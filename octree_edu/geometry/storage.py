@@ -91,7 +91,7 @@ def load_arrays(path: str | Path, kind: str) -> dict[str, np.ndarray]:
         try:
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
             arrays = dict(archive)
-            if any(member.comment for member in archive.zip.infolist()):
+            if archive.zip and any(member.comment for member in archive.zip.infolist()):
                 raise ValueError("its list of contents is cut short")  # a wrong length swallows the rest
             found = str(arrays.pop("kind", "")), int(arrays.pop("version", 0))
         except MemoryError:

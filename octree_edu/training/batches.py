@@ -4,7 +4,6 @@ A batch depends only on the seed and the step. So a resumed run, a run with work
 spread over several GPUs all see the same examples, changed in the same ways.
 """
 
-import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,6 +14,7 @@ import torch
 from torch.utils.data import default_collate
 
 from ..data.fingerprints import OURS, owner
+from .repeatable import seed_everything
 
 KEPT_BYTES = 1e9  # of examples that were read or prepared, in each process
 Augment = Callable[[Any, np.random.Generator], Any]
@@ -44,15 +44,6 @@ def move(batch: Any, device: torch.device) -> Any:
     if isinstance(batch, dict):
         return {name: move(part, device) for name, part in batch.items()}
     return batch.to(device) if hasattr(batch, "to") else batch
-
-
-def seed_everything(*numbers: int) -> int:
-    """Seed the global generators of torch's CPU, numpy and Python, from which a user's code may draw."""
-    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
-    torch.default_generator.manual_seed(seed)
-    np.random.seed(seed)
-    random.seed(seed)
-    return seed
 
 
 @lru_cache(maxsize=4)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,16 +10,16 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..data.fingerprints import same_code
-from .batches import Augment, Batches, Examples, collate, move, seed_everything
+from .batches import Augment, Batches, Examples, collate, move
 from .checkpoints import Checkpoint
 from .identity import describe_run, identity
 from .progress import Callback, reporting
 from .recipes import Recipe
+from .repeatable import repeatable, seed_everything
 from .team import Team
 
 if TYPE_CHECKING:
@@ -105,7 +104,7 @@ def fit(
 
         model.train()
         for step, batch in enumerate(loader, len(history) + 1):
-            _seed_step(team, seed, step)
+            seed_everything(seed, 2, step, team.rank, device=team.device)
             for group in stepper.param_groups:
                 group["lr"] = recipe.rate(step - 1, steps)
             numbers = shared(move(batch, team.device))
@@ -187,27 +186,14 @@ def _check_data(**sets: Any) -> None:
 
 @contextmanager
 def _on_device(model: torch.nn.Module, device: torch.device) -> Iterator[None]:
-    """Lend the model to a device, and keep our seeding from touching the caller's random numbers."""
+    """Lend the model to a device, to train there."""
     home = next(model.parameters()).device
-    gpus = [] if device.type == "cpu" else [device]
-    numpy_state, python_state = np.random.get_state(), random.getstate()
     try:
         model.to(device)
-        with torch.random.fork_rng(gpus, device_type=device.type), torch.enable_grad():
+        with repeatable(device), torch.enable_grad():
             yield
     finally:
         model.to(home).eval()
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
-
-
-def _seed_step(team: Team, seed: int, step: int) -> None:
-    """Seeding every step leaves no generator state for a checkpoint to keep."""
-    number = seed_everything(seed, 2, step, team.rank)
-    if team.device.type == "cuda":
-        torch.cuda.default_generators[team.device.index].manual_seed(number)
-    elif team.device.type == "mps":
-        torch.mps.manual_seed(number)
 
 
 def _measured(count: int, numbers: dict[str, Tensor]) -> Measured:

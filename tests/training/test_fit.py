@@ -113,6 +113,22 @@ def test_another_runs_checkpoint_is_refused_and_kept(tmp_path, change):
     assert path.read_bytes() == stored
 
 
+def test_threads_add_up_gradients_in_one_order():
+    def loss(model, batch):
+        return (model.weight[torch.randint(4, (8192,))] * torch.randn(8192, 64)).square().mean()
+
+    threads, first = torch.get_num_threads(), torch.nn.Embedding(4, 64)
+    second = deepcopy(first)
+    torch.set_num_threads(2)
+    try:
+        for model in (first, second):
+            oe.fit(model, [0], 4, loss=loss, optimizer="sgd", learning_rate=10, device="cpu", progress=False)
+    finally:
+        torch.set_num_threads(threads)
+    assert_same_weights(first, second)
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
 def test_only_what_is_the_same_every_time_is_kept(monkeypatch):
     class Drawing(oe.models.UNet):
         def tree_of(self, shape):
