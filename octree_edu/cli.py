@@ -2,10 +2,9 @@
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from . import __version__
@@ -20,23 +19,23 @@ def lessons_folder() -> Path:
     return package / "lessons" if (package / "lessons").is_dir() else package.parent / "notebooks"
 
 
-def copy_lessons(folder: Path) -> list[str]:
-    """Copy the lessons that the folder lacks. Returns the names of those that it has in another form."""
-    folder.mkdir(parents=True, exist_ok=True)
+def write_missing(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write the files that the folder lacks. Those that it has in another form are kept, and named."""
     kept = []
-    for lesson in sorted(lessons_folder().glob("*.ipynb")):
-        target = folder / lesson.name
+    for name, content in files.items():
+        target = folder / name
         if not os.path.lexists(target):
-            shutil.copyfile(lesson, target)
-        elif target.read_bytes() != lesson.read_bytes():
-            kept.append(lesson.name)
-    return kept
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+        elif target.read_bytes() != content:
+            kept.append(name)
+    if kept:
+        print(f"Kept your {', '.join(kept)}. Rename or delete one to get a fresh copy.", flush=True)
 
 
 def lab(args: argparse.Namespace) -> int:
     folder = args.dir.expanduser().resolve()
-    if kept := copy_lessons(folder):
-        print(f"Kept your {', '.join(kept)}. Rename or delete one to get a fresh copy.", flush=True)
+    write_missing(folder, {path.name: path.read_bytes() for path in sorted(lessons_folder().glob("*.ipynb"))})
     # The address is given, so that no configuration file opens the server to the network.
     command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", f"--ServerApp.root_dir={folder}"]
     command += [f"--LabApp.default_url=/lab/tree/{TOUR}", *args.jupyter]
@@ -89,6 +88,23 @@ def reproduce(args: argparse.Namespace) -> int:
     return 0
 
 
+def assignments(args: argparse.Namespace) -> int:
+    from .exercises.course.handout import course_files, course_seed
+
+    folder = args.dir.expanduser()
+    write_missing(folder, course_files(lessons_folder(), course_seed(folder, args.seed)))
+    print(f"Hand out {folder / 'students'}: the notebooks, and a wheel without solutions.")
+    print(f"Keep {folder / 'instructor'} private: the solutions, the autograders and their seed.")
+    return 0
+
+
+def download(args: argparse.Namespace) -> int:
+    from . import data
+
+    data.download(args.name, args.data)
+    return 0
+
+
 def doctor(args: argparse.Namespace) -> int:
     from .doctor import report
 
@@ -135,8 +151,20 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("--seed", type=int, help="the first seed (default: 0)")
     sub.add_argument("--repeats", type=int, help="seeds for every class, in place of the preset's")
     sub.add_argument("--split", help='"validation" scores training shapes; "official" is ShapeNetPart\'s own')
-    sub.add_argument("--meshes", type=Path, help="for the paper preset: ShapeNetCore, to scan dense points")
+    sub.add_argument("--meshes", type=Path, help="for the paper preset: the ShapeNetCore folder")
     sub.add_argument("--depths", type=int, nargs="+", help="for classification and cost: only these depths")
+
+    sub = commands.add_parser("assignments", help="make the students' notebooks and their autograders")
+    sub.set_defaults(run=assignments)
+    sub.add_argument("dir", type=Path, help="gets the folders students and instructor")
+    sub.add_argument("--seed", type=int, help="decides the hidden cases (default: a random one, kept in DIR)")
+
+    sub = commands.add_parser("download", help="fetch a public data set")
+    sub.set_defaults(run=download)
+    sub.add_argument(
+        "name", help="princeton, modelnet10, modelnet40 or coseg; for others it says where to go"
+    )
+    sub.add_argument("--data", type=Path, help="the folder of data sets (default: $OCTREE_EDU_DATA)")
 
     commands.add_parser("doctor", help="what is installed and which back end runs").set_defaults(run=doctor)
     return top

@@ -88,6 +88,7 @@ def test_lab_keeps_edited_lessons_and_jupyters_token(tmp_path, monkeypatch, caps
     assert (tmp_path / "01_shapes.ipynb").read_text() == "my answers"
     assert "Kept your 01_shapes.ipynb" in capsys.readouterr().out
     assert (tmp_path / cli.TOUR).read_bytes() == (cli.lessons_folder() / cli.TOUR).read_bytes()
+    assert {path.suffix for path in tmp_path.iterdir()} == {".ipynb"}  # no assignments, so no solutions
     assert {"--ip=127.0.0.1", "--no-browser"} <= set(started[0])
     assert "token" not in " ".join(started[0]).replace(str(tmp_path), "")
 
@@ -99,3 +100,12 @@ def test_reproduce_prints_the_table(tmp_path, capsys):
     assert "built-in shapes, which are no benchmark" in printed and "IoU (present) by class" in printed
     assert run("reproduce", "segmentation", "--preset", "laptop", "--data", tmp_path, "--out", tmp_path) == 1
     assert "Princeton" in capsys.readouterr().err
+
+
+def test_download_passes_its_folder_on_and_reports_a_refusal(tmp_path, monkeypatch, capsys):
+    assert run("download", "no-such-set", "--data", tmp_path) == 1
+    assert "modelnet10" in capsys.readouterr().err and not list(tmp_path.iterdir())
+    calls = []
+    monkeypatch.setattr(oe.data, "download", lambda *given: calls.append(given))
+    assert run("download", "coseg") == run("download", "coseg", "--data", tmp_path) == 0
+    assert calls == [("coseg", None), ("coseg", tmp_path)]

@@ -1,0 +1,1 @@
+"""For instructors: making the assignments' notebooks and autograders, and grading what comes back."""
