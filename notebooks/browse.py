@@ -6,6 +6,7 @@ nbval cannot see a blank canvas; this can. It works on a copy, so the stored not
 """
 
 import argparse
+import io
 import json
 import os
 import secrets
@@ -15,10 +16,13 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import nbformat
+import psutil
 from jupyter_server.serverapp import list_running_servers
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 FOLDER = Path(__file__).resolve().parent
@@ -28,11 +32,36 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 IDLE = "() => jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-# A round trip through the kernel: when it is back, every earlier move has been answered.
-ANSWERED = """async () => {
-    await jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestKernelInfo();
-    for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+RUN_ALL = "void jupyterapp.commands.execute('notebook:run-all-cells').finally(() => (watch.ran = true))"
+# Counts what the kernel sends, and keeps track of the requests that it has not finished.
+WATCH = """() => {
+    const watch = (window.watch = { bytes: 0, waiting: new Set() });
+    const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;
+    kernel.anyMessage.connect((_, { msg, direction }) => {
+        if (direction === "send" && msg.header.msg_type === "comm_msg") watch.waiting.add(msg.header.msg_id);
+        if (msg.content.execution_state === "idle") watch.waiting.delete(msg.parent_header.msg_id);
+        if (direction === "recv") watch.bytes += JSON.stringify(msg.content).length;
+    });
 }"""
+# A slider sends its last value only once the one before has been answered, hence the loop.
+SETTLED = """async () => {
+    for (let calm = 0; calm < 3; calm = watch.waiting.size ? 0 : calm + 1) {
+        await new Promise((go) => (watch.waiting.size ? setTimeout(go, 20) : requestAnimationFrame(go)));
+    }
+}"""
+# Keeps track of the page's WebGL contexts: a browser takes the oldest away when there are too many.
+CONTEXTS = """{
+    window.contexts = [];
+    const getContext = HTMLCanvasElement.prototype.getContext;
+    HTMLCanvasElement.prototype.getContext = function (kind, ...rest) {
+        const context = getContext.call(this, kind, ...rest);
+        if (context && kind.includes("webgl")) contexts.push(new WeakRef(context));
+        return context;
+    };
+}"""
+LOST = """output => contexts.map((each) => each.deref())
+    .filter((context) => context?.isContextLost() && output.contains(context.canvas)).length"""
+SLOW = 500  # ms of processor time for a move, in the kernel and the page together
 
 
 def launch(playwright):
@@ -52,6 +81,7 @@ def jupyterlab(folder):
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1", "--allow-root"]
     command += ["--expose-app-in-browser", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command += ["--ServerApp.websocket_ping_interval=0"]  # or a busy page is cut off, and loses messages
     environment = {"JUPYTER_TOKEN": token, "JUPYTER_CONFIG_DIR": private, "JUPYTER_RUNTIME_DIR": private}
     with (private / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stdout=log, stderr=log)
@@ -79,62 +109,118 @@ def running(notebook, first="null"):
             page = launch(playwright).new_page(viewport={"width": 1100, "height": 900})
             page.set_default_timeout(PATIENCE * 1000)
             page.on("pageerror", lambda error: print(f"browser error: {error}"))
+            page.add_init_script(CONTEXTS)
             page.goto(f"{url}doc/tree/lesson.ipynb?token={token}")
             page.wait_for_function(f"() => window.jupyterapp && ({IDLE})()", polling=500)
+            page.evaluate(WATCH)
             page.evaluate(first)
             page.evaluate("jupyterapp.shell.collapseLeft()")
-            page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').catch(() => {})")
+            page.evaluate(RUN_ALL)
+            page.wait_for_function("watch.ran", polling=500)
             yield page
 
 
 def settle(page):
-    for _ in range(2):  # a slider sends its last value only once the one before has been answered
-        page.evaluate(ANSWERED)
+    """Wait until the kernel has answered every move, and the page has drawn the answer."""
+    page.evaluate(SETTLED)
+
+
+def kernel():
+    """The process of the one kernel that ``running`` has started."""
+    children = psutil.Process().children(recursive=True)
+    alive = (child for child in children if child.status() != psutil.STATUS_ZOMBIE)
+    return next(child for child in alive if "ipykernel_launcher" in child.cmdline())
+
+
+def meter(page):
+    """A function that reads the running totals of what moves cost.
+
+    Processor times hold on a busy machine, and leave out WebGL, which a graphics card would do.
+    """
+    session, process = page.context.new_cdp_session(page), kernel()
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def read():
+        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+        return {
+            "kernel ms": 1000 * sum(process.cpu_times()[:2]),
+            "page ms": 1000 * metrics["TaskDuration"],
+            "kB": page.evaluate("watch.bytes") / 1000,
+            "clock ms": 1000 * time.monotonic(),
+        }
+
+    return read
 
 
 def moves(page, explorer):
-    """Move each control of an explorer in turn, and yield a name for each move."""
+    """A name and a function for each move that tries an explorer's controls."""
     for number, handle in enumerate(explorer.locator(".noUi-handle").all(), 1):
+        handle.focus()
         for key in ("Home", "End"):
-            handle.press(key)
-            yield f"slider{number}-{key.lower()}"
+            yield f"slider{number}-{key.lower()}", partial(page.keyboard.press, key)
     for number, menu in enumerate(explorer.locator("select").all(), 1):
         following = menu.evaluate("menu => (menu.selectedIndex + 1) % menu.length")
-        menu.select_option(index=following)
-        yield f"menu{number}"
+        yield f"menu{number}", partial(menu.select_option, index=following)
     for number, box in enumerate(explorer.locator("input[type=checkbox]").all(), 1):
-        box.click()
-        yield f"checkbox{number}"
+        box.focus()
+        yield f"checkbox{number}", partial(page.keyboard.press, "Space")
     if explorer.get_by_text("Click the picture").count():
         panels = [found.bounding_box() for found in explorer.locator(".nsewdrag, .gl-container > div").all()]
         panel = min(panels, key=lambda box: (box["y"] // 50, box["x"]))  # the first on the page, 2D or 3D
         page.mouse.move(panel["x"] + 0.5 * panel["width"], panel["y"] + 0.55 * panel["height"], steps=3)
         settle(page)
-        page.mouse.down()
-        page.mouse.up()
-        yield "click"
+        yield "click", lambda: (page.mouse.down(), page.mouse.up())
+
+
+def blank_panels(output, png):
+    """How many of an output's 3D panels show nothing in its screenshot."""
+    shot, corner, count = Image.open(io.BytesIO(png)), output.bounding_box(), 0
+    for panel in output.locator(".gl-container > div").all():
+        box = panel.bounding_box()
+        x, y = box["x"] - corner["x"], box["y"] - corner["y"]
+        inside = shot.crop((x + 10, y + 30, x + box["width"] - 10, y + box["height"] - 10))
+        count += inside.getcolors(1) is not None
+    return count
 
 
 def photograph(page, out):
-    """Save each picture, and each explorer after each move. Returns the errors that the page shows."""
+    """Save each picture and table, and each explorer after each move. Returns the faults and the costs."""
     out.mkdir(parents=True, exist_ok=True)
-    errors = page.locator("[data-mime-type='application/vnd.jupyter.error']").all_inner_texts()
-    errors += page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts()
+    faults = page.locator("[data-mime-type='application/vnd.jupyter.error']").all_inner_texts()
+    faults += page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts()
+    costs, read = [], meter(page)
+
+    def shoot(output, name):
+        png = output.screenshot(path=out / f"{name}.png")
+        if blank := max(blank_panels(output, png), output.evaluate(LOST)):
+            faults.append(f"{name}: {blank} blank 3D panels")
+        problems = output.locator(".octree-edu-problem").all_text_contents()
+        faults.extend(f"{name}: {problem}" for problem in problems if problem.strip())
+
     for number, cell in enumerate(page.locator(".jp-CodeCell").all()):
         output = cell.locator(".jp-OutputArea").first
-        if not cell.locator(".js-plotly-plot, .octree-edu-explorer, .plot-img").count():
+        if not cell.locator(".js-plotly-plot, .octree-edu-explorer, .plot-img, .dataframe").count():
             continue
         output.scroll_into_view_if_needed()
-        output.locator(".main-svg, .plot-img").first.wait_for(state="attached")
+        output.locator(".main-svg, .plot-img, .dataframe").first.wait_for(state="attached")
         settle(page)
-        output.screenshot(path=out / f"cell{number:02}.png")
+        shoot(output, f"cell{number:02}")
         for explorer in cell.locator(".octree-edu-explorer").all():
-            for step, name in enumerate(moves(page, explorer), 1):
+            for step, (name, move) in enumerate(moves(page, explorer), 1):
+                before = read()
+                move()
                 settle(page)
-                explorer.screenshot(path=out / f"cell{number:02}_{step}_{name}.png")
-                problem = explorer.locator(".octree-edu-problem").text_content().strip()
-                errors += [f"cell {number}, {name}: {problem}"] * bool(problem)
-    return errors
+                cost = {unit: round(total - before[unit]) for unit, total in read().items()}
+                costs.append({"cell": number, "move": name} | cost)
+                shoot(explorer, f"cell{number:02}_{step}_{name}")
+    return faults, costs
+
+
+def report(costs):
+    for cost in costs:
+        slow = "  slow" * (cost["kernel ms"] + cost["page ms"] > SLOW)
+        amounts = "".join(f"{amount:7} {unit}" for unit, amount in list(cost.items())[2:])
+        print(f"cell {cost['cell']:2} {cost['move']:13}{amounts}{slow}")
 
 
 def main():
@@ -150,9 +236,10 @@ def main():
         )
     out = options.out / found[0].stem
     with running(found[0]) as page:
-        errors = photograph(page, out)
+        faults, costs = photograph(page, out)
+    report(costs)
     print(f"The screenshots are in {out}.")
-    sys.exit("\n".join(errors) or 0)
+    sys.exit("\n".join(faults) or 0)
 
 
 if __name__ == "__main__":

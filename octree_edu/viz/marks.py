@@ -14,6 +14,7 @@ LIGHTING = {"ambient": 0.5, "diffuse": 0.65, "specular": 0.05, "roughness": 0.9,
 LIGHTING |= {"facenormalsepsilon": 0, "vertexnormalsepsilon": 0}
 LIGHT = np.array([0.3, -0.55, 0.78])  # towards the lamp that shades points
 TONES = np.linspace(0.5, 1.1, 8)
+MAX_ROUND = 1000  # small dots in 3D. A round one is dozens of triangles, and a square is two
 
 
 def trace(points: np.ndarray, **settings: object) -> dict:
@@ -71,6 +72,8 @@ class Dots:
             index = index * len(TONES) + tones.clip(0, len(TONES) - 1)
             colors = hex_codes((rgb[:, None] * TONES[:, None]).reshape(-1, 3))
         marker = {"size": self.size, "opacity": self.opacity, "line": {"width": 0}}
+        if points.shape[1] == 3 and len(points) > MAX_ROUND and self.size < 4:
+            marker |= {"symbol": "square", "size": 0.65 * self.size}  # which looks as large
         marker |= {"color": colors[0]} if len(colors) == 1 else {"color": index, **_stops(colors)}
         return [trace(points, mode="markers", marker=marker)]
 
@@ -147,7 +150,10 @@ class Words:
     def traces(self, points: np.ndarray, scale: Scale) -> list[dict]:
         index, colors = self.paint.indexed(scale)
         font = {"size": self.size, "color": [colors[i] for i in index] or INK}
-        words = [literal(word) for word in self.words]
+        # In 3D plotly reads a few tags but no escapes. There a space of no width breaks a tag up.
+        words = [
+            literal(word) if points.shape[1] == 2 else word.replace("<", "<\u200b") for word in self.words
+        ]
         return [trace(points, mode="text", text=words, textfont=font, textposition="middle center")]
 
 

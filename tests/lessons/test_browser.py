@@ -1,7 +1,5 @@
 """What nbval cannot see: whether anything reaches the screen."""
 
-import io
-
 import nbformat
 import numpy as np
 import pytest
@@ -24,14 +22,37 @@ oe.viz.explore(view, count=range(1, 5), place=oe.viz.Pick((0, 0), panel=2))
 EYES = "plot => ['scene', 'scene2'].map(name => Object.values(plot._fullLayout[name]._scene.getCamera().eye))"
 # As on a busy laptop, where anywidget's time limit for starting a widget runs out.
 TOO_SLOW = "() => { AbortSignal.timeout = () => ({ addEventListener: (_, expire) => expire() }) }"
+CROWD = "void (window.crowd = [...Array(16)].map(() => new OffscreenCanvas(9, 9).getContext('webgl')))"
+
+NAME = '<b>b</b><a href="b">a</a> &amp; $x^2$ \\(y\\) %{meta} *m*.obj'
+NAMED = f"""
+import octree_edu as oe
+from octree_edu import viz
+
+name = {NAME!r}
+
+def view(**values):
+    if values[name]:
+        raise ValueError(name)
+    return oe.show(
+        viz.bars([name], {{name: [1], "other": [2]}}, ylabel=name),
+        viz.lines([name, "other"], [1, 2]),
+        viz.heatmap([[1.0]], rows=[name]),
+        viz.labels([[0, 0]], [name]),
+        oe.Cloud([[0, 0]], labels=[1]),
+        parts=[name] * 2, titles=[name] + [None] * 4, caption=name, columns=1, height=70,
+    )
+
+viz.explore(view, **{{name: False}}, file=[name, "other"])
+"""
 
 
-def painted(locator):
-    """The shares of clearly blue and of clearly orange pixels."""
-    from PIL import Image
-
-    red, _, blue = np.asarray(Image.open(io.BytesIO(locator.screenshot())).convert("RGB"), int).T
-    return (blue - red > 60).mean(), (red - blue > 60).mean()
+def running(script, folder, code, first="null"):
+    cells = [nbformat.v4.new_code_cell(code)]
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=cells, metadata=script("build").METADATA), folder / "a.ipynb"
+    )
+    return script("browse").running(folder / "a.ipynb", first)
 
 
 def drag(page, plot):
@@ -44,13 +65,9 @@ def drag(page, plot):
     page.mouse.up()
 
 
-def test_an_explorer_draws_follows_its_controls_and_keeps_the_camera(script, tmp_path):
+def test_an_explorer_draws_follows_its_controls_and_keeps_the_camera(script, painted, tmp_path):
     browse = script("browse")
-    cells = [nbformat.v4.new_code_cell(EXPLORER)]
-    nbformat.write(
-        nbformat.v4.new_notebook(cells=cells, metadata=script("build").METADATA), tmp_path / "a.ipynb"
-    )
-    with browse.running(tmp_path / "a.ipynb", TOO_SLOW) as page:
+    with running(script, tmp_path, EXPLORER, TOO_SLOW) as page:
         plot = page.locator(".js-plotly-plot")
         plot.get_by_text("at 0, 0").wait_for()
         browse.settle(page)
@@ -64,7 +81,7 @@ def test_an_explorer_draws_follows_its_controls_and_keeps_the_camera(script, tmp
         turned = plot.evaluate(EYES)
         assert not np.allclose(turned[0], start[0], atol=0.1) and np.allclose(*turned, atol=0.02)
 
-        assert browse.photograph(page, tmp_path / "shots") == []  # leaves the slider at its end
+        assert browse.photograph(page, tmp_path / "shots")[0] == []  # leaves the slider at its end
         assert painted(scene)[0] == 0 and painted(scene)[1] > 2 * blue
         assert np.allclose(plot.evaluate(EYES), turned, atol=0.02)
 
@@ -72,10 +89,47 @@ def test_an_explorer_draws_follows_its_controls_and_keeps_the_camera(script, tmp
         page.mouse.click(area["x"] + 0.78 * area["width"], area["y"] + 0.69 * area["height"])
         browse.settle(page)
         assert plot.get_by_text("at 8, 3").count() == 1
+
+        # Too many 3D panels elsewhere: the browser takes ours away, and they come back with the pointer.
+        page.mouse.move(0, 0)
+        page.evaluate(CROWD)
+        browse.settle(page)
+        assert browse.blank_panels(plot, plot.screenshot()) == 2
+        plot.hover()
+        browse.settle(page)
+        assert painted(scene)[1] > 2 * blue and np.allclose(plot.evaluate(EYES), turned, atol=0.02)
     assert (tmp_path / "shots" / "cell00_2_slider1-end.png").exists()
 
 
-def test_a_saved_page_renders_offline_and_keeps_text_as_text(script, tmp_path):
+def test_names_stay_text_in_figures_hover_labels_and_widgets(script, tmp_path):
+    with running(script, tmp_path, NAMED) as page:
+        explorer = page.locator(".octree-edu-explorer")
+        explorer.locator(".legendtext").first.wait_for()
+        for place, count in {
+            ".annotation-text": 2,  # title and caption
+            ".legendtext": 2,  # series and part
+            ".ytitle": 1,
+            ".xtick": 1,
+            ".x2tick": 1,
+            ".y3tick": 1,
+            ".textpoint": 1,
+            "option": 1,
+            ".widget-html-content": 1,  # the checkbox's name
+        }.items():
+            texts = [text.replace("\xa0", " ") for text in explorer.locator(place).all_text_contents()]
+            assert texts.count(NAME) == count, (place, texts)
+
+        explorer.locator(".bars .point").first.hover(force=True)
+        assert NAME in explorer.locator(".hovertext .nums").text_content()
+        assert NAME in explorer.locator(".hovertext .name").text_content()
+
+        explorer.locator("input[type=checkbox]").click()
+        script("browse").settle(page)
+        assert explorer.locator(".octree-edu-problem").text_content().strip() == f"ValueError: {NAME}"
+        assert explorer.locator("b, mjx-container, a[*|href='b']").count() == 0
+
+
+def test_a_saved_page_renders_offline_and_keeps_text_as_text(script, painted, tmp_path):
     from playwright.sync_api import sync_playwright
 
     name = '</script><a href="b">&amp;</a> $x$.obj'

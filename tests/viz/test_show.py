@@ -179,6 +179,11 @@ def test_the_users_text_stays_text(brick, tmp_path):
     assert HOSTILE in str(picture)
 
 
+def test_words_in_3d_get_no_escapes_and_no_tags():
+    (word,) = oe.show(viz.labels([[0, 0, 0]], ["<b>a & $b$"])).figure.data[0].text
+    assert "<b>" not in word and word.replace("\u200b", "") == "<b>a & $b$"
+
+
 def test_colab_gets_html(brick, monkeypatch):
     assert set(oe.show(brick)._repr_mimebundle_()) == {"text/plain", PLOTLY_MIME}
     monkeypatch.setitem(sys.modules, "google.colab", sys)
