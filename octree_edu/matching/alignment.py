@@ -11,6 +11,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..geometry.nearest import kd_tree
 
@@ -50,6 +52,13 @@ def axis_turns(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return principal_axes(a).T @ cube_turns() @ principal_axes(b)
 
 
+def best_turn(covariance: Tensor) -> Tensor:
+    """The rotations R (..., 3, 3) that bring rows x R closest to rows y, from the sums of x^T y."""
+    left, _, right = torch.linalg.svd(covariance)
+    left[..., 2] *= torch.linalg.det(left @ right).sign()[..., None]  # a rotation, even if a mirror fits
+    return left @ right
+
+
 def tagged(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Points (..., P, C) with their labels (P,) as one more coordinate, far apart: (..., P, C + 1)."""
     return np.concatenate([points, np.broadcast_to(APART * labels[:, None], (*points.shape[:-1], 1))], -1)
@@ -72,9 +81,7 @@ def whole_turn(a: np.ndarray, labels_a: np.ndarray, b: np.ndarray, labels_b: np.
         source = a[np.hstack([np.tile(rows_a, (keep, 1)), in_a[best]])]  # (keep, pairs, 3)
         target = b[np.hstack([in_b[best], np.tile(rows_b, (keep, 1))])]
         middle = source.mean(1, keepdims=True)
-        left, _, right = np.linalg.svd((source - middle).swapaxes(1, 2) @ target)
-        left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]  # a rotation, even if a mirror fits
-        turns = left @ right
+        turns = best_turn(torch.from_numpy((source - middle).swapaxes(1, 2) @ target)).numpy()
         shifts = target.mean(1, keepdims=True) - middle @ turns
     return turns[0]
 

@@ -5,7 +5,6 @@ After Su et al. 2015. An item is a point or a whole shape; B counts items, V the
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import InitVar, dataclass
 from functools import cache
@@ -15,8 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
-from ..data.cache import cached, fingerprint, scanner_fingerprint
-from ..geometry import renderer
+from ..data.cache import builder_fingerprint, cached, fingerprint
 from ..models import trunks
 from . import views
 from .view_settings import Network
@@ -81,7 +79,7 @@ class MultiView(torch.nn.Module):
         def compute() -> dict[str, Tensor]:
             return {"features": torch.cat([self(each).half().cpu() for each in in_batches(draw, count)])}
 
-        key = (name, self.network.grid, self.trunk.state_dict(), _source_fingerprint())
+        key = (name, self.network.grid, self.trunk.state_dict(), builder_fingerprint(views, trunks))
         return Inputs(name, torch.from_numpy(cached("views", key, compute)["features"]).__getitem__)
 
 
@@ -93,8 +91,3 @@ def in_batches(item: Callable[[int], Tensor], count: int) -> Iterator[Tensor]:
         if len(waiting) * waiting[0].numel() >= 4 * PIXELS_AT_ONCE or number == count - 1:
             yield torch.stack(waiting)
             waiting = []
-
-
-@cache
-def _source_fingerprint() -> str:
-    return fingerprint([scanner_fingerprint(), *map(inspect.getsource, (renderer, trunks, views))])

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
-from functools import cache
 from numbers import Integral
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..data.cache import cached, fingerprint, scanner_fingerprint
+from ..data.cache import builder_fingerprint, cached, content_of
 from ..geometry import Cloud, Shape, farthest_points, sample_surface
-from ..geometry.shape import face_labels, mesh_arrays
-from . import alignment, registration
+from . import registration
 
 OVERSAMPLING = 5  # random points drawn for each one kept
 
@@ -38,7 +35,7 @@ def spread_sample(shape: Shape, count: int) -> Cloud:
         cloud = spread_sample(sample_surface(shape, OVERSAMPLING * count), count)
         return {name: part for name, part in vars(cloud).items() if part is not None}
 
-    key = (mesh_arrays(shape), face_labels(shape), count, OVERSAMPLING, scanner_fingerprint())
+    key = (content_of(shape), count, OVERSAMPLING, builder_fingerprint(sample_surface, farthest_points))
     return Cloud(**cached("spread", key, compute))
 
 
@@ -66,10 +63,5 @@ def _registered(a: Cloud, b: Cloud) -> tuple[Tensor, Tensor]:
         found = registration.register(a, b)
         return {"a_to_b": found.a_to_b, "b_to_a": found.b_to_a}
 
-    arrays = cached("registration", (vars(a), vars(b), _source_fingerprint()), compute)
+    arrays = cached("registration", (vars(a), vars(b), builder_fingerprint(registration)), compute)
     return torch.from_numpy(arrays["a_to_b"]), torch.from_numpy(arrays["b_to_a"])
-
-
-@cache
-def _source_fingerprint() -> str:
-    return fingerprint([inspect.getsource(module) for module in (alignment, registration)])

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .alignment import axis_turns
+from .alignment import axis_turns, best_turn
 from .surface import ANCHORS, Surface
 
 STARTS = 8
@@ -31,10 +31,16 @@ REACHES = (0.6, 0.25, 0.175)
 
 @dataclass(frozen=True)
 class Weights:
-    """What the paths and the bending count for, beside the descriptors. Chosen on training shapes."""
+    """What the paths and the bending count for, beside the descriptors. Chosen on training shapes.
+
+    margin: a start is dropped if, as one rigid motion, it costs so much more than the best. Give one for
+    shapes that differ more in build than in pose: between a pedestal and four legs no map keeps the paths,
+    and one that is upside down may do so best.
+    """
 
     paths: float = 25.0
     bending: float = 2.0
+    margin: float = torch.inf
 
 
 def transport(cost: Tensor, blur: float, slack: float = SLACK, rounds: int = 12) -> Tensor:
@@ -49,15 +55,6 @@ def transport(cost: Tensor, blur: float, slack: float = SLACK, rounds: int = 12)
         rows = 1 / (columns @ kernel.mT)
         columns = (rows @ kernel) ** -slack
     return kernel.mul_(columns).div_(kernel.sum(-1, keepdim=True) * kernel.shape[-2])
-
-
-def best_turn(covariance: Tensor) -> Tensor:
-    """The rotations R (..., 3, 3) that bring rows x R closest to rows y, from the sums of x^T y."""
-    left, _, right = torch.linalg.svd(covariance)
-    left[..., 2] *= torch.linalg.det(left @ right).sign()[
-        ..., None
-    ]  # a rotation, even if a mirror fits better
-    return left @ right
 
 
 def _oriented(surface: Surface, count: int) -> Tensor:
@@ -153,7 +150,10 @@ def regularised_map(
     unlike = 1 - described_a @ described_b.T
     coarse, fine = (_Problem(a, b, unlike, count, weights) for count in (COARSE, FINE))
 
-    plan = transport(coarse.unlike + coarse.bending(*_starts(a, b, unlike)), BLURS[0])
+    cost = coarse.unlike + coarse.bending(*_starts(a, b, unlike))
+    plan = transport(cost, BLURS[0])
+    rigid = (plan * cost).sum((1, 2))
+    plan = plan[rigid <= rigid.min() + weights.margin]
     for step, keep in enumerate([STARTS] * 8 + [STARTS // 2] * 5 + [1]):
         blur, reach = (first * (last / first) ** min(1, step / 10) for first, last, _ in (BLURS, REACHES))
         cost = coarse.cost(plan, plan, reach)

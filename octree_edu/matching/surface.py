@@ -17,6 +17,8 @@ from ..geometry.cloud import unit_radius
 from ..geometry.descriptors import describe_points
 from ..geometry.geodesics import places_of
 from ..geometry.shape import face_labels, mesh_arrays
+from ..geometry.strays import near_rows
+from ..models.surface_unet import with_relative
 
 POINTS = 2048
 DENSE = 12_000  # the points that those are chosen from
@@ -46,6 +48,16 @@ def _own_frame(points: Tensor) -> tuple[Tensor, Tensor]:
     return centre, torch.stack([x, y, x.cross(y, dim=0)], 1) / size
 
 
+def _first_copies(points: Tensor) -> Tensor:
+    """The rows of points (V, 3) that repeat no earlier one, in their order."""
+    # Sorting whole rows is slow, so only those are compared that share a blend of their coordinates.
+    x, y, z = points.numpy().T
+    _, places, counts = np.unique(x + np.e * y + np.pi * z, return_inverse=True, return_counts=True)
+    first, doubtful = counts[places] == 1, np.flatnonzero(counts[places] > 1)
+    first[doubtful[np.unique(points.numpy()[doubtful], axis=0, return_index=True)[1]]] = True
+    return torch.from_numpy(np.flatnonzero(first))
+
+
 def _dense_cloud(shape: Shape, used: Tensor, turn: Tensor) -> Cloud:
     """Many points with outward normals, of the shape whose vertices or points were turned into ``used``."""
     import trimesh
@@ -56,15 +68,14 @@ def _dense_cloud(shape: Shape, used: Tensor, turn: Tensor) -> Cloud:
             mesh.face_attributes["label"] = labels
         return sample_surface(mesh, DENSE)
 
-    rows = torch.from_numpy(np.sort(np.unique(used.numpy(), axis=0, return_index=True)[1]))
+    rows = _first_copies(used)
     if len(rows) < FEWEST_POINTS:
         raise ValueError(
             f"The shape has only {len(rows)} separate points, and at least {FEWEST_POINTS} are needed "
             "to match it. Give more points, spread over the surface of one object."
         )
     rows = rows[np.random.default_rng(0).permutation(len(rows))[: 3 * DENSE]]
-    reach = (used[rows] - used[rows].median(0).values).norm(dim=1)
-    rows = rows[reach <= 2 * reach.quantile(0.99)]  # without far strays
+    rows = rows[near_rows(used[rows])]
     cloud = estimate_normals(
         Cloud(used[rows], labels=None if shape.labels is None else shape.labels.cpu()[rows])
     )
@@ -91,9 +102,7 @@ class Surface:
         dense = _dense_cloud(shape, ((used - origin) @ turn).round(decimals=6), turn)
         assert dense.normals is not None
         rows = farthest_points(located(unit_radius(dense.points), dense.normals), min(POINTS, len(dense)))
-        centre = dense.points[rows].mean(
-            0
-        )  # of the spread points, where a densely scanned patch weighs no more
+        centre = dense.points[rows].mean(0)  # of the spread points, so a crowded patch weighs no more
         size = (dense.points[rows] - centre).square().sum(1).mean().sqrt()
         self._origin, self._turn = origin + centre @ turn.inverse(), turn / size
         points, self.places = ((dense.points - centre) / size).float(), self.framed(Cloud(places)).points
@@ -130,7 +139,7 @@ class Surface:
         # and they would call one side "left" by chance. So they are silenced where the lean is slight.
         lean = found[:, 6:9].norm(dim=0) / found[:, :3].norm(dim=0).clamp(min=1e-6)
         found[:, 6:12] *= (lean > 0.5).repeat(2)
-        return torch.cat([found, (found - found.mean(0)) / (found.std(0) + 1e-3)], dim=1)
+        return with_relative(found)
 
     @cached_property
     def near(self) -> Tensor:

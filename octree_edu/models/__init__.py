@@ -1,5 +1,6 @@
 """The networks."""
 
+from . import baselines
 from .autoencoder import Autoencoder, EncoderDecoder
 from .classifier import Classifier
 from .decoder import Decoder
@@ -29,4 +30,5 @@ __all__ = [
     "SegNet",
     "SurfaceUNet",
     "UNet",
+    "baselines",
 ]

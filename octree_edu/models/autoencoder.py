@@ -42,9 +42,10 @@ class PictureEncoder(torch.nn.Module):
 
     A frozen trunk need see each picture only once. So without a trunk, this reads the maps (B, C, h, w)
     under "features". It keeps 4 x 4 places of them, since where a part is seen says where it is.
+    extra: further values that a caller joins to ``describe``'s before it calls ``code`` itself.
     """
 
-    def __init__(self, trunk: Trunk | None, channels: int = 256) -> None:
+    def __init__(self, trunk: Trunk | None, channels: int = 256, extra: int = 0) -> None:
         super().__init__()
         self.trunk = trunk
         self.narrow = torch.nn.Sequential(
@@ -54,7 +55,7 @@ class PictureEncoder(torch.nn.Module):
             torch.nn.ReLU(),
             torch.nn.Flatten(),
         )
-        self.code = to_code(16 * 128)
+        self.code = to_code(16 * 128 + extra)
 
     def describe(self, photos: dict[str, Tensor]) -> Tensor:
         """(B, 2048): what the code is made from."""

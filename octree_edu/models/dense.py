@@ -3,10 +3,13 @@
 import torch
 from torch import Tensor
 
+from ..geometry.limits import check_limit
 from ..tree import Octree, decode
 from ..tree.keys import check_depth
 from ..tree.level import FULL_DEPTH
 from .base import channels_at
+
+MAX_VOXELS = 2**30
 
 
 class DenseEncoder(torch.nn.Module):
@@ -34,6 +37,8 @@ class DenseEncoder(torch.nn.Module):
         """The input (B, 4, R, R, R), where R = 2**depth: zero but in the tree's occupied finest cells."""
         if not isinstance(tree, Octree) or (tree.depth, tree.dim) != (self.depth, 3):
             raise ValueError(f"This encoder reads a 3D Octree of depth {self.depth}, not {tree}.")
+        voxels = tree.batch_size * 8**self.depth
+        check_limit(voxels, MAX_VOXELS, "voxels in a batch", "Lower the depth, or batch fewer shapes.")
         planes = tree.features("normal", "displacement")
         grid = planes.new_zeros(tree.batch_size, *[2**self.depth] * 3, 4)
         grid[(tree.finest.batch, *tree.finest.coords.T)] = planes

@@ -20,12 +20,13 @@ from torch.nn.functional import (
 
 from ..data.forms import CAMERA_DISTANCE
 from ..geometry.pictures import FILL
-from .autoencoder import PictureEncoder, to_code
+from .autoencoder import PictureEncoder
 from .trunks import Trunk, image_block
 
 BINS = 36  # of the azimuth. A table looks alike from two sides, and a regression would answer with their mean
 MAP_CHANNELS = 8
-DESCRIBED = 2048 + 16 * 8 * 8  # from the trunk, and from our own coarse map
+COARSE = 16 * 8 * 8  # values of our own coarse map
+DESCRIBED = 2048 + COARSE  # with those from the trunk
 # Most things that people make are symmetric. So a point's mirror images are further views of it.
 MIRRORS = ((1, 1, 1), (-1, 1, 1), (1, -1, 1), (-1, -1, 1))
 LOOKED_UP = len(MIRRORS) * MAP_CHANNELS + 3 + 3
@@ -80,8 +81,7 @@ class Eye(torch.nn.Module):
 
     def __init__(self, trunk: Trunk | None) -> None:
         super().__init__()
-        self.encoder = PictureEncoder(trunk)
-        self.encoder.code = to_code(DESCRIBED)
+        self.encoder = PictureEncoder(trunk, extra=COARSE)
         self.camera = torch.nn.Sequential(
             torch.nn.Linear(DESCRIBED, 256),
             torch.nn.LayerNorm(256),

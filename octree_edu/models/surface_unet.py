@@ -1,13 +1,11 @@
 """Our segmentation network: a U-Net that is also told, at each point, what no turn of the shape changes."""
 
-import inspect
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..data import Jitter, cached
-from ..data.cache import scanner_fingerprint
+from ..data.cache import builder_fingerprint
 from ..geometry import Cloud, Shape, descriptors, knn
 from ..tree import Octree
 from ..tree.features import cell_means
@@ -19,6 +17,11 @@ TRAINING_SAMPLES = 2048  # of which each step sees this many
 DROPOUT = 0.2
 
 Described = tuple[Cloud, Tensor]  # P points, and their descriptors (P, 2 * descriptors.CHANNELS)
+
+
+def with_relative(described: Tensor) -> Tensor:
+    """One shape's descriptors (P, C) as they are, and relative to its other points: (P, 2 C)."""
+    return torch.cat([described, (described - described.mean(0)) / (described.std(0) + 1e-3)], dim=1)
 
 
 class SurfaceUNet(torch.nn.Module):
@@ -58,13 +61,12 @@ class SurfaceUNet(torch.nn.Module):
         if isinstance(shape, tuple):
             return shape
         cloud = even_sample(shape, SAMPLES)
-        key = cloud.points, cloud.normals, inspect.getsource(descriptors), scanner_fingerprint()
+        key = cloud.points, cloud.normals, builder_fingerprint(descriptors)
         found = torch.from_numpy(
             cached("described", key, lambda: {"x": descriptors.describe_points(cloud)})["x"]
         )
-        both = torch.cat([found, (found - found.mean(0)) / (found.std(0) + 1e-3)], dim=1)
         rows = filled_rows(len(cloud), SAMPLES)
-        return cloud[rows], both[rows]
+        return cloud[rows], with_relative(found)[rows]
 
     def prepare(self, example: Described) -> tuple[Octree, Tensor]:
         return self.unet.tree_of(example[0]), example[1]

@@ -15,11 +15,11 @@ from ..data import shapes
 from ..data.forms import BOUNDS, REACH
 from ..geometry import Cloud, Cube, Shape, scan
 from ..geometry.pictures import load_picture
+from ..geometry.strays import near_rows
 from ..models import Autoencoder, Completer, Lifter
 from ..models.trunks import Trunk
 from ..tree import AdaptiveOctree, Octree
-from .part_network import near_rows
-from .shipped import FEWEST_POINTS, WEIGHTS, check_category, loaded
+from .shipped import FEWEST_POINTS, WEIGHTS, check_3d, check_category, loaded
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -49,9 +49,8 @@ def complete(cloud: Shape, category: str) -> AdaptiveOctree:
     Any units and place will do. Outward normals help, but are not needed. A mesh is scanned first.
     """
     check_category(category)
+    check_3d(cloud)
     cloud = cloud if isinstance(cloud, Cloud) else scan(cloud, resolution=128)
-    if cloud.dim != 3:
-        raise ValueError("The shipped networks read 3D shapes, not 2D. Train your own with oe.fit.")
     points = cloud.points.cpu().double()
     near = near_rows(points)
     tight = Cube.around(points[near])

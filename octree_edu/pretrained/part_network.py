@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ..geometry import Cloud, Shape, sample_surface
+from ..geometry.strays import near_rows
 from ..models.unet import UNet
 from ..tree import Octree
 from ..tree.features import cell_means
@@ -31,12 +32,6 @@ def view(cloud: Cloud, random: np.random.Generator) -> Cloud:
     """
     sample = cloud.points[random.integers(len(cloud), size=AXIS_POINTS)]
     return Cloud(along_axes(cloud.points, sample), labels=cloud.labels)
-
-
-def near_rows(points: Tensor) -> Tensor:
-    """(P,) bool: all points (P, 3) but the strays far from the rest."""
-    reach = (points - points.mean(0)).norm(dim=1)
-    return reach <= 2 * reach.kthvalue(len(reach) - len(reach) // 100).values
 
 
 def surface_points(shape: Shape) -> Cloud:

@@ -11,7 +11,7 @@ from ..data import shapes
 from ..geometry import Cloud, Shape, knn
 from ..geometry.shape import mesh_arrays
 from .part_network import PartNetwork, even_rows, surface_points, view
-from .shipped import FEWEST_POINTS, WEIGHTS, check_category, loaded
+from .shipped import FEWEST_POINTS, WEIGHTS, check_3d, check_category, loaded
 
 VIEWS = 12
 
@@ -31,9 +31,8 @@ def segment(shape: Shape, category: str) -> Tensor:
     The shape may have any units, place and orientation. Its normals and labels are not used.
     """
     check_category(category)
+    check_3d(shape)
     if isinstance(shape, Cloud):
-        if shape.dim != 3:
-            raise ValueError("The shipped networks read 3D shapes, not 2D. Train your own with oe.fit.")
         places = shape.points
     else:
         vertices, faces = mesh_arrays(shape)

@@ -7,6 +7,7 @@ from typing import TypeVar
 import torch
 
 from ..data import shapes
+from ..geometry import Cloud, Shape
 from ..training.checkpoints import load_weights
 
 WEIGHTS = Path(__file__).parent / "weights"
@@ -21,6 +22,11 @@ def check_category(category: str) -> None:
             f"There is no shipped network for {category!r}. Choose one of: {', '.join(shapes.CATEGORIES)}. "
             "For another kind of shape, train your own with oe.fit."
         )
+
+
+def check_3d(shape: Shape) -> None:
+    if isinstance(shape, Cloud) and shape.dim != 3:
+        raise ValueError("The shipped networks read 3D shapes, not 2D. Train your own with oe.fit.")
 
 
 def loaded(make: Callable[[], Network], path: Path) -> Network:

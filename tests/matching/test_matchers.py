@@ -14,7 +14,8 @@ from octree_edu import matching
 from octree_edu.data.augment import random_rotation
 from octree_edu.geometry import sample_surface
 from octree_edu.matching import Surface
-from octree_edu.matching.regularised import best_turn, transport
+from octree_edu.matching.alignment import best_turn
+from octree_edu.matching.regularised import transport
 
 TURN = random_rotation(np.random.default_rng(0))
 

@@ -104,5 +104,5 @@ def test_training_pairs_go_both_ways_and_are_cached(monkeypatch):
     samples, maps = training_pairs(meshes, 300, partners=1)
     assert set(maps) == {(i, (i + step) % 4) for i in range(4) for step in (1, -1)}
     assert torch.equal(maps[1, 0], register(samples[0], samples[1]).b_to_a)
-    monkeypatch.setattr(registration, "register", None)
+    monkeypatch.setattr("scipy.sparse.linalg.splu", None)  # a second registration would need it
     assert torch.equal(training_pairs(meshes, 300, partners=1).maps[3, 0], maps[3, 0])

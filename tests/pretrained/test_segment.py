@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -131,3 +133,12 @@ def test_a_real_chair(real_data):
     ours = np.array([oe.parts("chair").index(name) for name in ("back", "back", "leg", "seat")])
     right = oe.segment(mesh, "chair").numpy() == ours[mesh.face_attributes["label"]]
     assert np.average(right, weights=mesh.area_faces) > 0.85
+
+
+@pytest.mark.full
+def test_a_cloud_is_labelled_without_loading_trimesh_or_pandas():
+    code = (
+        "import sys, torch, octree_edu as oe; oe.segment(oe.Cloud(torch.randn(500, 3)), 'chair');"
+        "print(*{'trimesh', 'pandas'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -1,13 +1,17 @@
 """Built-in shapes: seeded closed meshes with part labels and landmarks, and 2D outlines."""
 
-from numbers import Integral
+from __future__ import annotations
 
-import trimesh
+from numbers import Integral
+from typing import TYPE_CHECKING
 
 from ...geometry.cloud import Cloud
 from . import airplane, car, chair, lamp, octopus, outlines, table, vase
 from .assembly import Assembly
 from .dice import Dice
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 __all__ = ["CATEGORIES", "OUTLINES", "landmarks", "make", "outline", "parts", "symmetries"]
 
@@ -42,7 +46,7 @@ def symmetries(category: str) -> tuple[tuple[str, ...], ...]:
     return _BUILDERS[category].LANDMARKS
 
 
-def make(category: str, seed: int = 0) -> trimesh.Trimesh:
+def make(category: str, seed: int = 0) -> Trimesh:
     """One closed, connected mesh. Z is up, the front faces -Y, and the longest side spans [-0.95, 0.95].
 
     ``face_attributes["label"]`` is the part of each face, (faces,) int64. ``metadata`` holds "name",
@@ -62,7 +66,7 @@ def make(category: str, seed: int = 0) -> trimesh.Trimesh:
     return mesh
 
 
-def landmarks(mesh: trimesh.Trimesh) -> dict[str, int]:
+def landmarks(mesh: Trimesh) -> dict[str, int]:
     """The vertex index of each landmark, in one order for a whole category.
 
     Indices stay true when the mesh is moved, turned or scaled; ``metadata["landmarks"]`` does not.

@@ -1,11 +1,17 @@
 """From labelled solids to one closed mesh."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-import trimesh
 from manifold3d import Manifold, OpType
 from numpy.typing import ArrayLike
 
 from .solids import MIRROR
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 REACH = 0.95  # half of the longest side of a finished shape
 LONGEST_EDGE = 0.25
@@ -18,8 +24,10 @@ def pair(name: str) -> tuple[str, str]:
     return f"left {name}", f"right {name}"
 
 
-def _welded(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> trimesh.Trimesh:
+def _welded(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> Trimesh:
     """The mesh without its tiniest edges. Their ends are one point in an STL file, which would then leak."""
+    import trimesh
+
     edges = trimesh.geometry.faces_to_edges(faces)
     tiny = np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1) < SHORTEST_EDGE
     groups = trimesh.graph.connected_component_labels(edges[tiny], len(vertices))
@@ -29,8 +37,10 @@ def _welded(vertices: np.ndarray, faces: np.ndarray, labels: np.ndarray) -> trim
     return trimesh.Trimesh(vertices, faces[kept], face_attributes={"label": labels[kept]}, process=False)
 
 
-def _vertex_at(mesh: trimesh.Trimesh, label: int, point: np.ndarray, taken: list[int]) -> int:
+def _vertex_at(mesh: Trimesh, label: int, point: np.ndarray, taken: list[int]) -> int:
     """The part's free vertex nearest to a point. Amid a large flat face there is none: it is split in 3."""
+    import trimesh
+
     vertices, faces, labels = np.array(mesh.vertices), np.array(mesh.faces), mesh.face_attributes["label"]
     own = np.flatnonzero(labels == label)
     rows = np.setdiff1d(faces[own], taken)
@@ -98,7 +108,7 @@ class Assembly:
         whole = Manifold.batch_boolean(self._solids, OpType.Add)
         return Manifold.batch_boolean([whole, *self._holes], OpType.Subtract)
 
-    def finish(self) -> tuple[trimesh.Trimesh, dict[str, int]]:
+    def finish(self) -> tuple[Trimesh, dict[str, int]]:
         """The centred and scaled mesh with its face labels, and the vertex of each landmark."""
         # Where several solids meet they can seal a bubble of air in; only the outer surface is kept.
         whole = max(self.union().decompose(), key=Manifold.volume)
