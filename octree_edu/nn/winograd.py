@@ -12,12 +12,12 @@ from functools import lru_cache, reduce
 from math import ceil
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 from ..tree import Level
-from ..tree.level import number_rows
 
 INPUT = ((1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, 1, 0, -1))
 KERNEL = ((1, 0, 0), (0.5, 0.5, 0.5), (0.5, -0.5, 0.5), (0, 0, 1))
@@ -72,13 +72,17 @@ def _lines(blocks: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     Most lines run through one of these families, and are listed once for all the blocks that share them.
     Reading a line takes no longer than reading a cell, so that saves most of the reads.
     """
-    lines = blocks.view(-1, 4)
-    shared = blocks.unflatten(1, (4,) * dim)[:, *[slice(1, 3)] * (dim - 1)].reshape(-1, 4)
-    places = (lines[:, 1] - shared[0, 1]) >> 1  # each pair of rows is the middle of one shared line
-    outside = (places < 0) | (places >= len(shared))
-    extra = outside & (lines[:, 0] & lines[:, 1] & lines[:, 3] != -1)
-    places = torch.where(outside, number_rows(extra) + extra * len(shared), places)
-    return torch.cat([shared, lines[extra]]), places.view(len(blocks), -1)
+    lines = blocks.numpy().reshape(-1, 4)  # this runs for each new tree, and NumPy takes a third of the time
+    numbers = np.arange(len(lines)).reshape(-1, *[4] * (dim - 1))
+    shared = numbers[:, *[slice(1, 3)] * (dim - 1)].ravel()
+    places = (lines[:, 1] - lines[shared[0], 1]) >> 1  # each pair of rows is the middle of one shared line
+    outside = np.flatnonzero((places < 0) | (places >= len(shared)))
+    first, middle, _, last = lines.take(outside, axis=0).T
+    extra = outside[first & middle & last != -1]
+    places[outside] = -1
+    places[extra] = len(shared) + np.arange(len(extra))
+    listed = lines.take(np.concatenate([shared, extra]), axis=0)
+    return torch.from_numpy(listed), torch.from_numpy(places).view(len(blocks), -1)
 
 
 def _chunks(level: Level, narrow: bool) -> list[tuple[Tensor | None, Tensor]]:
