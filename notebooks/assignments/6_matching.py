@@ -141,7 +141,7 @@ print(f"The raw views find {checks.found_again(unseen, unseen_places).float().me
 # Train a small network, such as two or three `Linear` layers, on the pairs of the 40 training fish. Compare
 # at least these, by `checks.found_again` on the unseen fish: no training; pull only; pull, and push random
 # pairs, as in lesson 15; and your loss of question 4. Does it matter whether the descriptors are scaled to
-# length 1?
+# length 1? (`found_again` takes descriptors laid out as the views are, with any length in place of 32.)
 #
 # Then put your best recipe in `describe`. The check brings another sensor, so train inside the function. It
 # passes the views of six new fish in one shuffled list, and 85% of their points must be found. Aim well above

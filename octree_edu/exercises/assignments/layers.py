@@ -121,7 +121,8 @@ def _partial_conv(answer: Callable, random: np.random.Generator, dim: int, depth
         dense[batch, *coords.T] = torch.cat([x, torch.ones(len(x), 1)], 1) * counted[:, None]
         dense = dense.movedim(-1, 1)
         sums = convolve(dense[:, :-1], kernel, padding=1).movedim(1, -1)[batch, *coords.T]
-        counts = convolve(dense[:, -1:], torch.ones(1, 1, *[3] * dim), padding=1)[batch, :, *coords.T].round()
+        counts = convolve(dense[:, -1:], torch.ones(1, 1, *[3] * dim), padding=1)
+        counts = counts.movedim(1, -1)[batch, *coords.T].round()
         return torch.where(counts > 0, sums * (3**dim / counts if rescale else 1) + bias, 0)
 
     expected, axes = densely(), range(2, dim + 2)

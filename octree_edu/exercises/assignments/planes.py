@@ -262,6 +262,7 @@ def _node_states(answer: Callable, random: np.random.Generator, dim: int, last: 
 def noisy_scan(name: str = "fish", noise: float = 0.002, seed: int = 0) -> Cloud:
     """An outline whose points are off along their normals. ``noise`` is the standard deviation."""
     clean = outline(name, seed, count=4000)
+    assert clean.normals is not None
     shifts = noise * normal(np.random.default_rng(seed), len(clean), 1)
     return Cloud(clean.points + shifts * clean.normals, clean.normals)
 

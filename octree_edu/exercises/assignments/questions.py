@@ -94,7 +94,8 @@ def _kind(values: Tensor) -> type:
 
 def expect_several(value: Any, *names: str) -> tuple:
     """The parts of a result that should be a tuple with these names."""
-    if not (isinstance(value, tuple | list) or getattr(value, "ndim", 0)) or len(value) != len(names):
+    several = isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0
+    if not several or len(value) != len(names):
         raise Wrong(f"Return {len(names)} things: {', '.join(names)}.")
     return tuple(value)
 

@@ -114,3 +114,11 @@ for path in sys.argv[1:]:
     printed = subprocess.check_output([sys.executable, "-c", code, *notebooks], cwd=tmp_path, text=True)
     assert "site" in printed.split("\n")[0].removeprefix(str(tmp_path))
     assert printed.count("Not solved yet.") == 32
+
+    # With the sources in place, as in the project's own wheel, the installed package makes the same files.
+    shutil.copytree(cli.lessons_folder() / "assignments", tmp_path / "site/octree_edu/lessons/assignments")
+    subprocess.run(
+        [sys.executable, "-m", "octree_edu", "assignments", "../new"], cwd=tmp_path / "site", check=True
+    )
+    for path in course.glob("students/*"):
+        assert (tmp_path / "new/students" / path.name).read_bytes() == path.read_bytes()
