@@ -17,6 +17,7 @@ from octree_edu.experiments.landmark_sets import LandmarkSet
 from octree_edu.geometry import Shape
 from octree_edu.matching import Surface, regularised_map
 from octree_edu.pretrained import shape_descriptor
+from octree_edu.pretrained.matching import COSTS
 
 INPUTS: dict[str, Callable[[Trimesh], Shape]] = {
     "mesh": lambda mesh: mesh,
@@ -31,7 +32,7 @@ def row(exam: Exam, given: str) -> dict[str, Any]:
         surface = Surface(INPUTS[given](mesh))
         return surface, shape_descriptor(exam.name).describe(surface)
 
-    found = exam.rows(given, (describe, lambda a, b: regularised_map(a[0], b[0], a[1], b[1])))[0]
+    found = exam.rows(given, (describe, lambda a, b: regularised_map(a[0], b[0], a[1], b[1], COSTS)))[0]
     return {"category": exam.name, "input": given, **{score: round(found[score], 3) for score in SCORES}}
 
 

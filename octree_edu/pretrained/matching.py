@@ -8,7 +8,10 @@ from torch import Tensor
 from ..data import shapes
 from ..geometry import Cloud, Shape
 from ..matching import ShapeDescriptor, Surface, regularised_map
+from ..matching.regularised import Weights
 from .shipped import WEIGHTS, check_category, loaded
+
+COSTS = Weights(margin=0.08)  # within a shipped category, shapes differ more in their build than in pose
 
 
 def weights_path(category: str, folder: Path = WEIGHTS) -> Path:
@@ -25,8 +28,8 @@ def shape_descriptor(category: str) -> ShapeDescriptor:
 def match(a: Shape, b: Shape, category: str) -> Tensor:
     """For each vertex of a mesh a, or each point of a Cloud, the index of its match in b: (V,) int64.
 
-    Each shape may have any units, place and orientation. Labels are not used. Left is matched with left.
+    Each shape may have any units, place and orientation. Labels are not used. Nothing is mirrored.
     """
     network, source, target = shape_descriptor(category), Surface(a), Surface(b)
-    found = regularised_map(source, target, network.describe(source), network.describe(target))
+    found = regularised_map(source, target, network.describe(source), network.describe(target), COSTS)
     return found.to(a.points.device) if isinstance(a, Cloud) else found

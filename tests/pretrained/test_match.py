@@ -38,6 +38,13 @@ def test_unseen_shapes_are_matched(category):
     assert errors(found[list(oe.shapes.landmarks(a).values())]).median() < 0.15
 
 
+@pytest.mark.parametrize(("source", "target"), [(1, 3), (3, 5)])
+def test_a_pedestal_does_not_turn_a_chair_over(source, target):
+    a, b = oe.shapes.make("chair", source), oe.shapes.make("chair", target)
+    images = b.vertices[oe.match(a, b, "chair")]  # both stand upright and face the same way
+    assert min(np.corrcoef(a.vertices[:, axis], images[:, axis])[0, 1] for axis in range(3)) > 0.7
+
+
 def test_units_place_and_orientation_change_nothing():
     a = trimesh.Trimesh(A.vertices @ TURNS[0] * 1e-4, A.faces, process=False)
     b = trimesh.Trimesh(B.vertices @ TURNS[1] * 700 + 5e6, B.faces, process=False)
