@@ -21,7 +21,7 @@ import octree_edu as oe
 from octree_edu.data import modelnet, princeton
 from octree_edu.geometry import Cube, knn, vertices_of
 from octree_edu.tree.adaptive import LEAF
-from octree_edu.tree.octree import FEATURES, scan_resolution
+from octree_edu.tree.octree import FEATURES
 from octree_edu.tree.pieces import NUDGE
 
 STAGES = ["load", "scan", "Octree", "AdaptiveOctree"]
@@ -80,7 +80,8 @@ def examine(path: Path, depth: int, row: dict[str, Any]) -> None:
 
     mesh = timed("load", lambda: oe.load(path))
     row["faces"] = len(mesh.faces)
-    cloud = timed("scan", lambda: oe.scan(mesh, resolution=max(128, scan_resolution(depth))))
+    # As fine as the scan behind the patches. A finer one would see into crevices that they know nothing of.
+    cloud = timed("scan", lambda: oe.scan(mesh, resolution=max(128, 2**depth)))
     uniform = timed("Octree", lambda: oe.Octree.from_shape(cloud, depth))
     adaptive = timed("AdaptiveOctree", lambda: oe.AdaptiveOctree.from_shape(mesh, depth))
     patches, features = adaptive.to_patches(), uniform.features(*FEATURES)[uniform.finest.occupied]
