@@ -272,6 +272,9 @@ oe.exercises.tour.check_coarser(coarser)
 #
 # You need not read them. Each lesson says which one it means by "the paper", and what you need from it.
 #
+# A finished lesson keeps up to 1 GB of memory until its kernel is shut down, and Binder stops at 2 GB. So
+# there, choose **Kernel > Shut Down All Kernels** before you open the next one.
+#
 # | To learn about | Go to |
 # |---|---|
 # | scans, grids and trees | [01](01_shapes.ipynb), [02](02_quadtrees.ipynb), [03](03_octrees.ipynb) |

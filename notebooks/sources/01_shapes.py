@@ -82,7 +82,8 @@ oe.show(
     color="normal",
     titles=["from above", "from the front", "oe.scan: 14 views"],
     bounds=(-1, 1),
-    size=1.5,
+    eye=(0.75, -1.15, 0.6),
+    size=2,
 )
 
 # %% [markdown]

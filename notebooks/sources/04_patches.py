@@ -33,7 +33,7 @@ uniform = oe.Octree.from_shape(fish, depth=7, bounds=(-1, 1))
 adaptive = oe.AdaptiveOctree.from_shape(fish, depth=7, bounds=(-1, 1))
 
 titles = [f"uniform: {uniform.num_nodes:,} nodes", f"adaptive: {adaptive.num_nodes:,} nodes"]
-oe.show(viz.draw(uniform, "black"), viz.draw(adaptive, size=5), titles=titles)
+oe.show(viz.draw(uniform, viz.PALETTE[0]), viz.draw(adaptive, size=5), titles=titles)
 
 # %% [markdown]
 # ## One cell, on paper

@@ -117,7 +117,11 @@ result = convolve(numbers, taps_of(kernel).view(9, 1, 1), small)
 print("row by row:", result[:, 0].int().tolist())
 
 oe.show(
-    written(numbers, small), written(result, small), titles=["before", "after"], bounds=(0.2, 0.8), height=180
+    written(numbers, small),
+    written(result, small),
+    titles=["before", "after"],
+    bounds=(0.25, 0.75),
+    height=260,
 )
 
 # %% [markdown]
@@ -208,7 +212,8 @@ def compare(nw=0, n=0, ne=0, w=-1, centre=0, e=1, sw=0, s=0, se=0, layers=1):
     )
 
 
-viz.explore(compare, **dict.fromkeys(COMPASS, range(-2, 3)), layers=range(1, 5))
+sliders = dict.fromkeys(["nw", "n", "ne", "w", "centre", "e", "sw", "s", "se"], range(-2, 3))
+viz.explore(compare, **sliders, layers=range(1, 5), columns=3)
 
 # %% [markdown]
 # After one layer the two agree on every cell that the tree has. But the dense result has also spilled into
@@ -302,6 +307,7 @@ oe.show(
     written(max_unpool(pooled, switches, small), small),
     written(upsample(pooled, small), small),
     titles=["features", "pooled", "unpooled", "upsampled"],
+    bounds=(0.25, 0.75),
 )
 
 # %% [markdown]

@@ -280,7 +280,7 @@ viz.explore(result, channels=widths)
 # Winograd can pass it: the limit counted 216 products a family, and Winograd does 64.
 #
 # No step wins everywhere, so the library chooses: step 2's blocks for few channels (`nn/tiles.py`), and
-# Winograd from about 16 channels up (`nn/winograd.py`). It also skips the zeros in Winograd's matrices, which
+# Winograd from 8 channels up (`nn/winograd.py`). It also skips the zeros in Winograd's matrices, which
 # our code multiplies by.
 #
 # ## Break it

@@ -212,7 +212,8 @@ answers = [model.probabilities(mesh, cloud.points) for mesh, cloud in zip(meshes
 
 # %% [markdown]
 # Take the steps one by one. In the second panel a point's colour is the mix of its beliefs, so doubt looks
-# muddy. Do not expect the errors always to fall.
+# muddy. The chairs are sorted by how much the CRF helps them, most first: do not expect the errors to fall on
+# all of them.
 #
 # - Which step does the most? Would a sixth be worth it?
 # - Go through the chairs. Which errors melt away, and which ones *grow*?
@@ -228,9 +229,19 @@ def iterations(chair, noise):
     return crf.iterations(shaken(answers[chair].log(), noise), held_out[chair], steps=8)
 
 
+def wrong_at_each_step(chair, noise=0):
+    """(9, P): which points have the wrong label."""
+    return torch.stack([belief.argmax(1) != held_out[chair].labels for belief in iterations(chair, noise)])
+
+
+changes = [wrong_at_each_step(chair).float().mean(1).diff().sum() for chair in range(len(held_out))]
+ranking = torch.stack(changes).argsort().tolist()
+
+
 def watch(step=0, chair=0, noise=0):
+    chair = ranking[chair]
     cloud, beliefs = held_out[chair], iterations(chair, noise)
-    wrong = torch.stack([belief.argmax(1) != cloud.labels for belief in beliefs])  # (9, P)
+    wrong = wrong_at_each_step(chair, noise)
     percent = 100 * wrong.float().mean(1)
     return oe.show(
         cloud,
@@ -360,10 +371,10 @@ viz.bars(["accuracy", "IoU"], table, ylabel="%", height=240)
 # %% [markdown]
 # ## The whole table
 #
-# In our run the CRF changed little: the last three bars of each group are nearly level. But that was one
-# class and one seed. **From here on the numbers are stored, not computed in this notebook.** They come from
-# the same steps, with a network for each row and class. Within a table all rows get the same shapes and the
-# same number of steps.
+# In our runs the CRF changed the accuracy little, and the IoU by anything from nothing to 5 points. But
+# that is one class and one seed. **From here on the numbers are stored, not computed in this notebook.** They
+# come from the same steps, with a network for each row and class. Within a table all rows get the same shapes
+# and the same number of steps.
 #
 # | row | what it is |
 # |---|---|
@@ -431,7 +442,8 @@ gains = pandas.DataFrame(
 for name, gain in gains.items():
     print(f"{name}: better in {(gain > 0).sum()} of {gain.count()} classes; mean gain {gain.mean():+.1f}")
 
-viz.bars(gains.index, gains, ylabel="IoU points gained", height=280)
+charts = [viz.bars(gain.index, gain, ylabel="IoU points gained", title=name) for name, gain in gains.items()]
+oe.show(*charts, columns=1, height=170)
 
 # %% [markdown]
 # Some of that is luck. Another seed gives other starting weights and other batches, and so another score. To

@@ -144,7 +144,7 @@ quadtrees = {name: oe.AdaptiveOctree.from_shape(cloud, depth=7) for name, cloud 
 def entrances(outline="key", depth=5):
     tree = quadtrees[outline]
     coords, states = tree.level(depth).coords, tree.states(depth)  # 0 empty, 1 leaf, 2 split
-    curve = viz.draw(outlines[outline], "black", size=1.5)
+    curve = viz.draw(oe.Cloud(outlines[outline].points[::6]), "black", size=2)
     panels = [
         viz.overlay(viz.cells(coords[states == state], depth, viz.PALETTE[state], cube=tree.cubes[0]), curve)
         for state in (1, 2)
@@ -334,12 +334,15 @@ viz.bars(list(nodes), growth, ylabel="nodes at depth 7, over depth 6", height=22
 # %% [markdown]
 # Then time a step, and weigh what it keeps. Training needs memory mostly because each layer saves tensors for
 # the backward pass. torch lets us watch it do so.
+#
+# The trees go in batches of 16, as in training. One small tree is so little work that you would mostly time
+# Python calling torch, and the adaptive encoder makes more calls. One dense grid is work enough.
 
 
 # %%
-def step_cost(encoder, tree):
-    """The milliseconds of forward and backward, and the megabytes that are saved between them."""
-    saved = {}
+def step_cost(encoder, one, copies):
+    """For each shape: the milliseconds of forward and backward, and the megabytes saved between them."""
+    tree, saved, times = type(one).batch([one] * copies), {}, []
 
     def keep(tensor):
         saved[tensor.data_ptr()] = tensor.nbytes  # two layers may save the same tensor
@@ -347,32 +350,34 @@ def step_cost(encoder, tree):
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         encoder(tree).sum().backward()  # a first step is slow, so this one is not timed
-    start = time.perf_counter()
-    encoder(tree).sum().backward()
-    return 1000 * (time.perf_counter() - start), sum(saved.values()) / 1e6
+    for _ in range(2):
+        start = time.perf_counter()
+        encoder(tree).sum().backward()
+        times.append(time.perf_counter() - start)
+    return 1000 * min(times) / copies, sum(saved.values()) / 1e6 / copies
 
 
 costs = {
-    "dense voxels": step_cost(oe.models.DenseEncoder(7), built["uniform octree"][-1]),
-    "uniform octree": step_cost(oe.models.Encoder(7, adaptive=False), built["uniform octree"][-1]),
-    "adaptive octree": step_cost(PatchEncoder(7), built["adaptive octree"][-1]),
+    "dense voxels": step_cost(oe.models.DenseEncoder(7), built["uniform octree"][-1], 1),
+    "uniform octree": step_cost(oe.models.Encoder(7, adaptive=False), built["uniform octree"][-1], 16),
+    "adaptive octree": step_cost(oe.models.Encoder(7), built["adaptive octree"][-1], 16),
 }
 ms, megabytes = zip(*costs.values(), strict=True)
 assert megabytes[0] > megabytes[1] > megabytes[2]
 
 oe.show(
-    viz.bars(list(costs), ms, ylabel="milliseconds"),
-    viz.bars(list(costs), megabytes, ylabel="megabytes saved"),
-    caption="One table at depth 7, on this machine.",
+    viz.bars(list(costs), ms, ylabel="milliseconds a shape"),
+    viz.bars(list(costs), megabytes, ylabel="megabytes saved a shape"),
+    caption="A table at depth 7, on this machine.",
     text="time and memory of the three encoders at depth 7",
     height=240,
 )
 
 # %% [markdown]
-# Both trees are far cheaper than the grid. Between the two, the times may hardly differ: that is one shape,
-# timed once, in a process that has done much else. The **stored** table takes a batch of 32 real shapes,
-# gives each measurement a new process, and records the true peak. `oe.reproduce("cost")` does that on your
-# machine, with built-in shapes. The dense line ends where a step may no longer fit in 10 GB.
+# Both trees are far cheaper than the grid, and patches are the cheaper of the two. But that is one table, in
+# a process that has done much else. The **stored** table takes a batch of 32 real shapes, gives each
+# measurement a new process, and records the true peak. `oe.reproduce("cost")` does that on your machine, with
+# built-in shapes. The dense line ends where a step may no longer fit in 10 GB.
 
 # %%
 rows = captioned(oe.results("cost", "laptop", detail=True))

@@ -313,8 +313,8 @@ def watch(shape="chair", depth=4, empty=False):
     kept = replace(so_far, finest=replace(so_far.finest, occupied=tree.states(depth) == KEEP))
     return oe.show(
         viz.overlay(*cells),
-        viz.draw(kept, COLOURS[KEEP]),
-        titles=["blue: keep, orange: split", "patches so far"],
+        viz.draw(kept, COLOURS[KEEP]) if depth >= 4 else viz.cells([[0, 0, 0]], 0, wire=True),
+        titles=["blue: keep, orange: split", "patches so far" if depth >= 4 else "no patches before depth 4"],
         caption=census(tree, depth),
         text="one level's states, and the patches so far",
         height=320,

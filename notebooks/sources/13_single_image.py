@@ -260,15 +260,20 @@ def answers(picture):
     return found | {"oe.reconstruct": oe.reconstruct(picture.permute(1, 2, 0))}
 
 
+def still(mesh):
+    """A photograph in place of a 3D panel: a browser can keep only so many of those."""
+    return pixels(photograph(mesh, eye, size=160, field=32)) if len(mesh.faces) else pixels(0 * picture)
+
+
 def turn(shape=training[0], view=20):
     picture = shape.views()[0][view]
     found = answers(picture)
     voxels = found["OctGen"].finest
     panels = {
         "the input": pixels(picture),
-        "the truth": shape.mesh,
-        "retrieval, from our 9": found["retrieval"].mesh,
-        "oe.reconstruct, shipped": viz.draw(found["oe.reconstruct"], "#e69f00"),
+        "the truth": still(shape.mesh),
+        "retrieval, from our 9": still(found["retrieval"].mesh),
+        "oe.reconstruct, shipped": still(found["oe.reconstruct"].to_mesh()),
         "PointSetGen, trained here": viz.draw(oe.Cloud(found["PointSetGen"]), size=2),
         "AtlasNet, trained here": viz.draw(oe.Cloud(found["AtlasNet"]), size=1.5),
         "OctGen, trained here": viz.cells(voxels.coords[voxels.occupied], 4, cube=found["OctGen"].cubes[0]),

@@ -85,6 +85,13 @@ def box(points):
     return low @ axes, (high - low)[:, None] * axes
 
 
+def shaded(points, values):
+    """A layer of points (P, 3), from blue where values (P,) is least to orange where it is most."""
+    share = ((values - values.min()) / (values.max() - values.min()))[:, None]
+    blue, orange = torch.tensor([[0, 0.3, 0.7], [1, 0.35, 0]])
+    return viz.draw(oe.Cloud(points), blue + share * (orange - blue))
+
+
 # register numbers the connected pieces of each part, with the same number in A and B. More on that below.
 arm = found.pieces_a[a.labels == 1][0]  # one arm, and its partner
 arm_a, arm_b = a.points[found.pieces_a == arm], b.points[found.pieces_b == arm]
@@ -95,7 +102,7 @@ assert inside.min() > -1e-9 and inside.max() < 1 + 1e-9
 
 other_way = torch.stack([inside[:, 0], 1 - inside[:, 1], 1 - inside[:, 2]], 1)  # half a turn inside the box
 panels = [
-    viz.overlay(viz.draw(oe.Cloud(arm_b), "lightgrey"), viz.draw(oe.Cloud(moved), inside[:, 2].abs()))
+    viz.overlay(viz.draw(oe.Cloud(arm_b), "lightgrey"), shaded(moved, inside[:, 2]))
     for moved in (corner_b + inside @ sides_b, corner_b + other_way @ sides_b)
 ]
 oe.show(*panels, titles=["one way", "another way"], text="one arm in its partner's box, in two ways", **VIEW)
@@ -208,7 +215,7 @@ assert torch.allclose(deform(bare.path[0], bare.pieces_a, b.points, bare.pieces_
 def deformation(category="octopus", step=0):
     (source, target), result = clouds[category], results[category]
     moved = result.turned if step < 0 else result.path[step]
-    shapes = viz.overlay(viz.draw(target, "lightgrey"), viz.draw(oe.Cloud(moved), source.points.norm(dim=1)))
+    shapes = viz.overlay(viz.draw(target, "lightgrey"), shaded(moved, source.points.norm(dim=1)))
     now = max(step, 0)
     curve = viz.lines(range(11), result.energies, xlabel="iteration", mark=(now, float(result.energies[now])))
     titles = ["A on its way to B (grey)", "energy"]

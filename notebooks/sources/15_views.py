@@ -34,7 +34,8 @@ from octree_edu.models.trunks import on_white
 # ## Where can a camera stand?
 #
 # Not just anywhere: from above, the wing hides its own underside. So try 150 directions, and send a ray from
-# the point along each. Those that hit nothing can see the point.
+# the point along each. Those that hit nothing can see the point. (The 150, and the 128 further down, are from
+# Huang et al., whose method the paper uses. The paper's own text does not give them.)
 
 # %%
 airplanes = [oe.shapes.make("airplane", seed) for seed in range(11)]
@@ -65,7 +66,8 @@ for row in range(len(cloud)):
 # And since nobody knows which way is up, each picture comes in 4 quarter turns. That makes **36 views**. The
 # paper's have 227 × 227 pixels; these have 48 × 48.
 #
-# **Click a point.** Each row of pictures is one direction, from near to far. The point is in the very middle.
+# **Click a point.** Every two rows of pictures are one direction, from near to far. The point is in the very
+# middle.
 #
 # - Click where the wing meets the body. What happens to the fan of free directions?
 # - Click the middle of the wing. Could *you* tell from the nearest views where you are?
@@ -87,10 +89,8 @@ def point_views(point):
         viz.draw(oe.Cloud(eyes), "crimson", size=7),
     )
     titles = ["free directions, and 9 cameras", "36 views"]
-    sheet = pictures(seen[row], columns=12)
-    return oe.show(
-        scene, sheet, titles=titles, text=", ".join(titles), columns=1, eye=(0.6, -0.9, 0.7), height=230
-    )
+    sheet = pictures(seen[row], columns=6)
+    return oe.show(scene, sheet, titles=titles, text=", ".join(titles), eye=(0.6, -0.9, 0.7), height=380)
 
 
 assert seen[0].shape == (36, 4, 48, 48)
@@ -225,7 +225,7 @@ solid = trimesh.creation.icosahedron()
 print(f"an icosahedron has {len(solid.vertices)} vertices and {len(solid.faces)} faces")
 assert np.allclose(views.rig_directions(80), normalize(torch.tensor(solid.triangles_center), dim=1))
 
-pictures(matching.shape_views(oe.shapes.make("chair"), rig=12, size=64), columns=12, height=110)
+pictures(matching.shape_views(oe.shapes.make("chair"), rig=12, size=96), columns=6, height=240)
 
 # %% [markdown]
 # So they belong at the centres of its faces. The pooled features become a *code*, from which one layer names

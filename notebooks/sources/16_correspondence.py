@@ -127,9 +127,9 @@ assert torch.equal(maps["PCA alignment"][0, 1], matching.pca_map(surfaces[0], su
 # - **Part prior**, after van Kaick et al. Each point has hand-made numbers, such as thickness and distances
 #   along the surface. A small classifier guesses its part from them, and the point goes to the one that is
 #   most alike in numbers and part.
-# - **ZoomOut** stands in for a method that the paper does not name. A surface can vibrate like a drum, in
-#   patterns that bending does not change. It matches the two surfaces' slowest patterns, and then ever faster
-#   ones. So it assumes that one shape is the other, bent but not stretched: *isometric*.
+# - **ZoomOut** stands in for a method that our copy of the paper does not identify. A surface can vibrate
+#   like a drum, in patterns that bending does not change. It matches the two surfaces' slowest patterns, and
+#   then ever faster ones. So it assumes that one shape is the other, bent but not stretched: *isometric*.
 
 # %%
 PARTS = len(oe.parts("chair"))
