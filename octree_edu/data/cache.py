@@ -9,7 +9,6 @@ from __future__ import annotations
 import inspect
 import os
 import re
-import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -21,13 +20,12 @@ import torch
 
 from ..geometry import Cloud, Shape, load, rays, scan
 from ..geometry.shape import face_labels, mesh_arrays
-from ..geometry.storage import ABANDONED_SECONDS, cache_folder, load_arrays, save_arrays
+from ..geometry.storage import cache_folder, load_arrays, save_arrays
 from ..tree import AdaptiveOctree
 from .fingerprints import code_fingerprint, file_digest, fingerprint
 
 DEFAULT_GIGABYTES = 5.0
 ENTRY = re.compile(r"[\w-]+-[0-9a-f]{40}\.npz")
-OLD_SCRATCH = re.compile(r"\.[0-9a-f]{32}\.npz")  # what release 0.2.0 left behind if it was killed
 _untrimmed: dict[Path, float] = {}  # bytes that this process has written to a folder since it trimmed it
 
 
@@ -67,7 +65,7 @@ def cached_scan(mesh: Shape, **settings: int) -> Cloud:
     def compute() -> dict[str, torch.Tensor]:
         return {name: part.cpu() for name, part in vars(scan(mesh, **settings)).items() if part is not None}
 
-    arrays = cached("scan", (content_of(mesh), call.arguments, scanner_fingerprint()), compute)
+    arrays = cached("scan", (content_of(mesh), call.arguments, builder_fingerprint(scan)), compute)
     device = mesh.points.device if isinstance(mesh, Cloud) else "cpu"
     result = Cloud(torch.from_numpy(arrays["points"]).to(device), labels=arrays.get("labels"))
     result.normals = torch.from_numpy(arrays["normals"]).to(device)  # scaling them again could change a bit
@@ -102,10 +100,6 @@ def builder_fingerprint(*code: object) -> str:
     return f"{code_fingerprint(*code)} {rays.HAS_EMBREE}"
 
 
-def scanner_fingerprint() -> str:
-    return builder_fingerprint(scan)
-
-
 def cache_limit() -> float:
     """The most that the cache may hold, in bytes."""
     text = os.environ.get("OCTREE_EDU_CACHE_GB") or DEFAULT_GIGABYTES
@@ -131,11 +125,6 @@ def _trim(folder: Path, limit: float) -> None:
             if ENTRY.fullmatch(name):
                 status = os.stat(os.path.join(folder, name))
                 entries.append((status.st_mtime, status.st_size, name))
-            elif (
-                OLD_SCRATCH.fullmatch(name)
-                and (folder / name).stat().st_mtime < time.time() - ABANDONED_SECONDS
-            ):
-                (folder / name).unlink()
     total = 0
     for _, size, name in sorted(entries, reverse=True):
         total += size

@@ -3,26 +3,31 @@
 import hashlib
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 
+from .instructions import attributes_written, captured, values_read
+
 PLAIN = (str, bytes, int, float, type(None))
 OURS, YOURS, LIBRARY = "ours", "yours", "library"
-_LOGGING = frozenset({"append", "extend"})
 _known_code: ContextVar[dict[tuple, str] | None] = ContextVar("known code", default=None)
 
 
 def fingerprint(key: object) -> str:
     """40 hex digits for the content of arrays, tensors, numbers, text, None, and lists or dicts of these."""
+    if isinstance(key, torch.Tensor) and key.layout != torch.strided:
+        sparse = key.detach().to_sparse_coo().coalesce()
+        key = sparse.shape, sparse.indices(), sparse.values()
     if isinstance(key, torch.Tensor):
         key = (key.float() if key.dtype == torch.bfloat16 else key).detach().cpu().numpy()
     if isinstance(key, np.generic):
@@ -116,7 +121,7 @@ def _compiled(code: CodeType) -> tuple[str, tuple[str, ...]]:
     return fingerprint([code.co_code, code.co_names, constants]), tuple(dict.fromkeys(names))
 
 
-def _named(names: tuple[str, ...], found: Iterator[Any], modules: list[ModuleType]) -> Iterator[Any]:
+def _named(names: tuple[str, ...], found: Iterable[Any], modules: list[ModuleType]) -> Iterator[Any]:
     """The values found, but in place of a module, its attributes with these names."""
     for value in found:
         if not isinstance(value, ModuleType):
@@ -135,7 +140,7 @@ class _Walk:
 
     def add(self, value: Any, holder: str) -> None:
         say = self.words[holder].append
-        if isinstance(value, PLAIN):
+        if isinstance(value, (*PLAIN, range, torch.dtype)):
             say(repr(value))
         elif isinstance(value, tuple):
             say(f"tuple {len(value)}")
@@ -177,12 +182,10 @@ class _Walk:
             self.words[own].append(instructions)
             if value.__defaults__ or value.__kwdefaults__:
                 self.add((value.__defaults__, value.__kwdefaults__), own)
-            found = [cell.cell_contents for cell in value.__closure__ or ()]
-            if own == YOURS:
-                found += [value.__globals__[name] for name in used if name in value.__globals__]
-            for each in _named(used, iter(found), []) if found else ():
-                if not (isinstance(each, list) and _LOGGING.intersection(used)):  # a log is no setting
-                    self.add(each, own)
+            # Our own globals are in already, with their module.
+            found = values_read(value) if own == YOURS else captured(value).values()
+            for each in _named(used, found, []):
+                self.add(each, own)
 
     def _our_module(self, names: dict[str, Any]) -> None:
         """Its code and its constants, without flags that describe the machine or modules loaded later."""
@@ -220,7 +223,7 @@ class _Walk:
                 self.add(layer, OURS if owner(kind) == OURS else holder)
         elif is_dataclass(value):
             parts = [getattr(value, field.name) for field in fields(value)]
-        elif owner(kind) != LIBRARY:
+        elif owner(kind) != LIBRARY or isinstance(value, SimpleNamespace | Namespace):
             parts = _settings(value)
         elif "face_attributes" in getattr(value, "__dict__", ()):
             parts = value.vertices, value.faces, dict(value.face_attributes)
@@ -230,11 +233,16 @@ class _Walk:
 
 
 def _settings(value: object) -> tuple:
-    """An object's public attributes, without those that it derives on first use."""
+    """An object's public attributes, without those that it derives on first use or writes in a step."""
+    written = {"training"}
+    if owner(value) == YOURS:
+        for step in (getattr(type(value), name, None) for name in ("forward", "loss")):
+            if isinstance(step, FunctionType):
+                written |= attributes_written(step)
     return tuple(
         (name, part)
         for name, part in getattr(value, "__dict__", {}).items()
         if name[0] != "_"
-        and name != "training"
+        and name not in written
         and not isinstance(getattr(type(value), name, None), cached_property)
     )

@@ -87,7 +87,7 @@ def keep_weights(checkpoint: Path, path: Path, **notes: Any) -> None:
 
 
 def time_spent(checkpoint: Path) -> dict[str, float]:
-    """The "seconds" and "CPU seconds" of training that a checkpoint holds. None if there is no such file."""
+    """The "seconds" and "CPU seconds" of training that a checkpoint holds. Empty without such a file."""
     try:
         return _read(checkpoint, "checkpoint")[2].get("spent", {})
     except FileNotFoundError:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import torch
 
 from .. import __version__
 from ..data.fingerprints import OURS, YOURS, code_by_owner, file_digest, fingerprint
+from ..data.instructions import captured
 from ..geometry.shape import face_labels, mesh_arrays
 
 
@@ -74,8 +75,15 @@ def _parts(value: Any) -> Any:
     if hasattr(value, "face_attributes"):
         return *mesh_arrays(value), face_labels(value)
     if isinstance(value, FunctionType):
-        captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        return value.__code__, value.__defaults__, value.__kwdefaults__, captured
+        return value.__code__, value.__defaults__, value.__kwdefaults__, list(captured(value).values())
+    if isinstance(value, ModuleType):
+        return [value.__name__]
+    if isinstance(value, BuiltinFunctionType):  # torch.relu's repr holds an address
+        return [repr(value).partition(" at 0x")[0]]
+    if isinstance(value, np.random.Generator):  # and so does this one's
+        return [repr(value.bit_generator.seed_seq)]
+    if hasattr(type(value), "columns") and hasattr(value, "to_csv"):  # a DataFrame: value[0] is no row
+        return [value.to_csv()]
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, value.co_consts
     if isinstance(value, MethodType):

@@ -89,6 +89,7 @@ def fit(
         file = None
         if checkpoint is not None:
             settings = {"steps": steps, "batch_size": batch_size, "seed": seed, "optimizer": recipe}
+            seed_everything(seed, 4)  # a data set may draw random numbers as it is read
             run = describe_run(model, data, loss, augment, **settings)
             file = Checkpoint(checkpoint, model, stepper, run, identity(validation))
             history = _resumed(file, team)

@@ -98,12 +98,11 @@ def test_writers_can_share_the_folder(folder):
 def test_only_our_longest_unused_files_make_room(folder, monkeypatch):
     monkeypatch.setenv("OCTREE_EDU_CACHE_GB", "0.00002")  # two entries
     remembered("used", 1), remembered("unused", 1)
-    theirs, abandoned = folder / "thesis.npz", folder / f".{'0' * 32}.npz"
-    theirs.touch(), abandoned.touch()
+    (theirs := folder / "thesis.npz").touch()
     for path in folder.iterdir():
         os.utime(path, (0, 0))
     remembered("used", 2), remembered("new", 2)
-    assert theirs.exists() and not abandoned.exists()
+    assert theirs.exists()
     assert [remembered(key, 3) for key in ("used", "new", "unused")] == [1, 2, 3]
 
 
