@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from .cloud import Cloud
-from .table import NUMBER, Table, is_pandas_header
+from .table import NUMBER, Table
 
 USED = ("x", "y", "z", "nx", "ny", "nz", "label")
 ALIASES = {"easting": "x", "east": "x", "northing": "y", "north": "y", "labels": "label"}
@@ -23,7 +23,9 @@ ALIASES |= {f"normals{i}": f"n{a}" for i, a in enumerate("xyz")}
 MOST_COLUMNS = 32  # normals are looked for among these
 NOISE = {"m", "mm", "cm", "um", "ft", "in", "pos", "position", "coord", "coordinate", "point", "scalar"}
 NEVER_Z = {"", "_", "id", "index", "unnamed", "r", "g", "b", "red", "green", "blue", "intensity", *USED}
-SENTENCE = re.compile(r"\b(of|the|by|from|with|for|and)\b|:\s|[.:!]$", re.IGNORECASE)
+SENTENCE = re.compile(
+    r"\b(of|the|by|from|with|for|and|my|using|cloud|data|saved|[a-z]{4,}ed)\b|:\s|[.:!]$", re.IGNORECASE
+)
 # Meant as a number, though it is none: 1.5 mm, or an accountant's (1.5) and 1.5-.
 QUANTITY = re.compile(r"[(+-]?\d[\d '’]*([.,]\d+)?\s*([mck]?m|ft|in|[°)-])?")
 NAME_THEM = 'Name every column, in a header line or as in load(path, columns="id x y z").'
@@ -72,8 +74,6 @@ def header_names(table: Table) -> list[str]:
     """The name of each column, from the last title line that names x and y; empty if there is none."""
     for title in reversed(table.titles):
         line = _bare(title)
-        if table.width <= 4 and is_pandas_header(table.split(line)):
-            return ["", *"xyz"][: table.width]
         for cells in (table.split(line), re.findall(r"[^\s,;|]+", line)):
             names = plain_names(cells)
             if {"x", "y"} <= set(names):

@@ -25,7 +25,7 @@ from .columns import (
     refuse_unknown_header,
 )
 from .sizes import HEADER_BYTES, check_counts
-from .table import Table
+from .table import Table, is_pandas_header
 from .text import leading_numbers
 
 
@@ -37,9 +37,13 @@ def read_text_points(path: Path, columns: str | Sequence[str] | None, decimal: s
     if columns is not None:
         names = given_names(columns, table.numeric[-1] + 1, table.width)
     elif not (names := header_names(table)):
-        refuse_unknown_header(table)
-        refuse_doubtful_rows(table)
-        values = table.read(list(table.numeric[:MOST_COLUMNS]), decimal, needed=3)
+        if any(is_pandas_header(table.split(title)) for title in table.titles):
+            wanted: Sequence[int] = range(1, table.width)  # all but its index
+        else:
+            refuse_unknown_header(table)
+            refuse_doubtful_rows(table)
+            wanted = table.numeric
+        values = table.read(list(wanted[:MOST_COLUMNS]), decimal, needed=3)
         return cloud_by_position(values, path.suffix.lower())
 
     # A column of text that happens to be called "label" holds no part numbers.

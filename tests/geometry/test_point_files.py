@@ -68,6 +68,7 @@ SAME = {
     "joined with counts": rows("1\n{x} {y} {z}"),
     "count in a spreadsheet": "4,,\n" + CSV,
     "sentence as long as a row": "Scan of the chair\n" + rows("{x} {y} {z} 0.5"),
+    "title as long as a row": "# chair point cloud data\n" + rows("{x} {y} {z} 0.5"),
     "gaps in an extra column": "".join(
         f"{row},{extra}\n" for row, extra in zip(CSV.split(), ["0.5", "nan", "", "7"], strict=True)
     ),
@@ -179,7 +180,8 @@ def test_options_settle_doubts(load):
 
 def test_pandas_numbers_for_columns_are_never_a_point(load):
     frame = pandas.DataFrame(np.hstack([POINTS, NORMALS]))
-    assert np.array_equal(load(frame.to_csv(), columns="id x y z nx ny nz").points, POINTS)
+    for cloud in (load(frame.to_csv()), load(frame.to_csv(), columns="id x y z nx ny nz")):
+        assert np.array_equal(cloud.points, POINTS) and np.allclose(cloud.normals, NORMALS)
     with pytest.raises(ValueError, match="may number the columns"):
         load(frame.to_csv(index=False), columns="x y z nx ny nz")
     assert len(load("x,y,z\n0,1,2\n" + CSV)) == 5
