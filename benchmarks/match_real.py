@@ -16,8 +16,7 @@ from octree_edu.experiments.correspondence import SCORES, Exam
 from octree_edu.experiments.landmark_sets import LandmarkSet
 from octree_edu.geometry import Shape
 from octree_edu.matching import Surface, regularised_map
-from octree_edu.pretrained import shape_descriptor
-from octree_edu.pretrained.matching import COSTS
+from octree_edu.pretrained.matching import COSTS, describe
 
 INPUTS: dict[str, Callable[[Trimesh], Shape]] = {
     "mesh": lambda mesh: mesh,
@@ -28,11 +27,11 @@ INPUTS: dict[str, Callable[[Trimesh], Shape]] = {
 def row(exam: Exam, given: str) -> dict[str, Any]:
     """The steps of ``oe.match``, with each shape described only once."""
 
-    def describe(mesh: Trimesh) -> tuple:
+    def prepare(mesh: Trimesh) -> tuple:
         surface = Surface(INPUTS[given](mesh))
-        return surface, shape_descriptor(exam.name).describe(surface)
+        return surface, describe(surface, exam.name)
 
-    found = exam.rows(given, (describe, lambda a, b: regularised_map(a[0], b[0], a[1], b[1], COSTS)))[0]
+    found = exam.rows(given, (prepare, lambda a, b: regularised_map(a[0], b[0], a[1], b[1], COSTS)))[0]
     return {"category": exam.name, "input": given, **{score: round(found[score], 3) for score in SCORES}}
 
 
