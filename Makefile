@@ -24,8 +24,8 @@ lint: $(VENV)/.dev
 notebooks: $(VENV)/.dev  ## run the lessons whose source has changed, and store them
 	$(BIN)/python notebooks/build.py
 
-benchmarks: $(VENV)/.bench  ## time the CPU path beside ocnn and spconv; use an idle machine
-	for name in conv step tree; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+benchmarks: $(VENV)/.bench  ## time the CPU path and every function beside their peers; use an idle machine
+	for name in conv step tree preparation timings; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 gpu: $(VENV)/.dev  ## test and time the CUDA kernels
 	$(BIN)/pytest -m gpu
