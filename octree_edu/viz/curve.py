@@ -45,7 +45,7 @@ class LiveCurve:
         self._widgets: list[Any] = []
         self._closed = False
         picture = self.picture
-        bundle, metadata = picture._repr_mimebundle_(), {}
+        bundle, metadata = picture._repr_mimebundle_(), dict[str, Any]()
         if widgets_work():
             import ipywidgets
 

@@ -128,7 +128,7 @@ class Faces:
         if len(self.faces) == 0:
             return []
         mesh = trace(points, type="mesh3d", flatshading=True, opacity=self.opacity, lighting=LIGHTING)
-        mesh |= dict(zip("ijk", self.faces.T.astype(np.int32), strict=True))
+        mesh |= dict(zip("ijk", self.faces.T.astype(np.min_scalar_type(len(points))), strict=True))
         mesh |= {"lightposition": {"x": 130, "y": 260, "z": 0}, "contour": {"show": False}}
         if self.paint.kind == "solid":
             return [mesh | {"color": colors[0]}]

@@ -17,6 +17,7 @@ from octree_edu.viz.widgets import WIDGET_MIME
 @pytest.fixture(autouse=True)
 def live(monkeypatch):
     monkeypatch.delenv("OCTREE_EDU_PLAIN", raising=False)
+    monkeypatch.setattr(widgets, "version", lambda name: "8.0")  # so that these run with ipywidgets 7 too
 
 
 def view(count=3, word="a", loud=False, place=None):
