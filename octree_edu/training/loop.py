@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from math import isfinite
 from numbers import Integral
 from pathlib import Path
@@ -103,6 +103,9 @@ def fit(
             batches, None, sampler=todo, num_workers=workers, collate_fn=_unchanged
         )
 
+        # Once glibc has seen a large block freed, it stops returning each step's buffers to the system, only
+        # to fault them in again in the next. That is worth 5 to 10% on a CPU.
+        torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
         model.train()
         for step, batch in enumerate(loader, len(history) + 1):
             seed_everything(seed, 2, step, team.rank, device=team.device)
@@ -156,9 +159,11 @@ class _Objective(torch.nn.Module):
 def _resumed(file: Checkpoint, team: Team) -> list[dict]:
     history = []
     if any(team.gather(file.path.exists())):
-        # Alone, a process may find that another run of the same row has just finished and tidied up.
-        with suppress(*[FileNotFoundError] * (team.size == 1)):
+        try:
             history = file.resume()
+        except FileNotFoundError:  # another run of the same row may just have finished and tidied up
+            if team.size > 1:  # some would resume, and others start again
+                raise
     if not history and team.rank == 0:
         file.save([])  # after Ctrl-C in a notebook, the model no longer has its first weights
     return history
