@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..geometry import Camera, Cloud, RayCaster, render, sample_surface
+from ..geometry import Camera, Cloud, render, sample_surface
 from ..geometry.partial import partial_scan
 from ..geometry.pictures import framed
 from ..geometry.renderer import towards
@@ -62,7 +62,5 @@ def views(mesh: Trimesh, size: int, seed: int, count: int = VIEWS) -> Arrays:
     azimuths = (np.arange(count) + random.random(count)) * 360 / count
     angles = np.stack([azimuths, random.uniform(*ELEVATIONS, count)], 1)
     cameras = [Camera(CAMERA_DISTANCE * direction) for direction in towards(*angles.T)]
-    large = render(
-        RayCaster(mesh), cameras, 3 * size
-    )  # the object is then cut out and shrunk, which smooths it
+    large = render(mesh, cameras, 3 * size)  # the object is then cut out and shrunk, which smooths it
     return {"pictures": np.stack([framed(picture, size) for picture in large]), "angles": angles.astype("f4")}

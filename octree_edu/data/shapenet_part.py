@@ -89,7 +89,7 @@ def files(folder: Folder, category: str, split: str, protocol: str = "official")
             f" {whole_set('shapenet-part')}"
         )
     if paths[0].suffix == ".pts":
-        check_present(map(_labels_file, paths), "shapenet-part")
+        check_present(map(labels_file, paths), "shapenet-part")
     if split == "all":
         return paths
 
@@ -170,7 +170,7 @@ def read_points(path: Path, category: str) -> Cloud:
         points, normals, labels, source = table[:, :3], table[:, 3:6], table[:, 6], path
         first = sum(len(parts(name)) for name in CATEGORIES if name < category.lower())
     else:
-        source = _labels_file(path)
+        source = labels_file(path)
         points, normals, labels, first = _table(path, 3), None, _table(source, 1)[:, 0], 1
     try:
         if not first <= labels.min() <= labels.max() < first + count:
@@ -183,7 +183,7 @@ def read_points(path: Path, category: str) -> Cloud:
         raise ValueError(f"{source}: {error} Unpack the data set again.") from error
 
 
-def _labels_file(path: Path) -> Path:
+def labels_file(path: Path) -> Path:
     return path.parent.with_name("points_label") / f"{path.stem}.seg"
 
 

@@ -29,7 +29,7 @@ def _content(examples: Sequence[Shape]) -> object:
     """ShapeNetPart is known by its files' bytes: to parse and scan thousands of shapes would take long."""
     if not isinstance(examples, shapenet_part.Shapes):
         return examples
-    files = [*examples.paths, *(shapenet_part._labels_file(p) for p in examples.paths if p.suffix == ".pts")]
+    files = [*examples.paths, *(shapenet_part.labels_file(p) for p in examples.paths if p.suffix == ".pts")]
     meshes = [mesh_file(examples.meshes / path.stem) for path in examples.paths] if examples.meshes else []
     return [file and file_digest(file) for file in (*files, *meshes)]
 

@@ -36,15 +36,15 @@ def _module(table: str, preset: str | None = None) -> ModuleType:
 
 
 def _check(table: str, preset: str, data: str | Path | None, options: dict[str, Any]) -> None:
-    """Refuse what no table takes."""
+    """Refuse options that this table or preset would not use, and counts that make no sense."""
     known = list(inspect.signature(_module(table).measure).parameters)[3:]
     if unknown := sorted(set(options) - set(known)):
         raise ValueError(f"The {table} table has no option {unknown[0]!r}. It takes: {', '.join(known)}.")
     for name, least in (("steps", 1), ("repeats", 1), ("seed", 0)):
         count = options.get(name, least)
-        if not (isinstance(count, Integral) and int(count) >= least) and (
-            count is not None or name == "seed"
-        ):
+        if count is None and name != "seed":  # stands for the preset's own
+            continue
+        if not isinstance(count, Integral) or int(count) < least:
             raise ValueError(f"{name} takes whole numbers that start at {least}, not {count!r}.")
     if preset == "quick" and data is not None:
         raise ValueError(

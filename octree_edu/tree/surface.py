@@ -31,9 +31,8 @@ GAP_NEIGHBORS = {2: 6, 3: 16}  # by dim: enough that random sampling hardly ever
 SAME_PLACE = 1e-5  # a ray's hit is no more exact than this
 RAYS_A_THREAD = 4096
 LEAF_SIZE = 32
-MAX_LAYERS = (
-    1_000  # of the cube's side, in area. Hidden faces are cut and tested too, and slow down every ray
-)
+# Of the cube's side, in area. Hidden faces are cut and tested too, and slow down every ray.
+MAX_LAYERS = 1_000
 
 
 class Distances(NamedTuple):
@@ -91,13 +90,10 @@ class MeshSurface(Surface):
             "layers of faces, each as large as a side of the cube",
             remedy,
         )
-        points, normals, self.faces = scan_arrays(
-            self.caster, 14, max(128, ceil(self.caster.size * 2**depth))
-        )
-        cloud, triangles = (
-            Cloud(points, normals.astype(np.float32)),
-            np.stack([vertices.T.take(corner, axis=1) for corner in faces.T]),
-        )
+        resolution = max(128, ceil(self.caster.size * 2**depth))
+        points, normals, self.faces = scan_arrays(self.caster, len(DIRECTIONS), resolution)
+        cloud = Cloud(points, normals.astype(np.float32))
+        triangles = np.stack([vertices.T.take(corner, axis=1) for corner in faces.T])
         super().__init__(cloud.points, cloud.normals, triangles, depth)
 
     @cached_property

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import octree_edu as oe
 from octree_edu.data import bhcp, coseg, landmarks, modelnet, princeton, r2n2, shapenet_core, shapenet_part
 from octree_edu.data.sources import SOURCES
 
@@ -84,3 +85,16 @@ def test_half_of_a_pair_is_refused_before_anything_is_read(root, reader, categor
     (root / mesh).touch()
     with pytest.raises(FileNotFoundError, match=f"Expected .*{missing}. Unpack the whole set"):
         reader.files(root, category, "all")
+
+
+@pytest.mark.parametrize("table", ["classification", "cost"])
+def test_the_paper_preset_asks_for_modelnet40(table, tmp_path):
+    with pytest.raises(ValueError, match="download modelnet40"):
+        oe.reproduce(table, "paper", tmp_path, tmp_path / "runs")
+
+
+def test_completion_says_where_the_cars_belong(tmp_path):
+    (chair := tmp_path / "ShapeNetCore.v2/03001627/0/models").mkdir(parents=True)
+    (chair / "model_normalized.obj").touch()
+    with pytest.raises(ValueError, match=r"car meshes in .*02958343"):
+        oe.reproduce("completion", "paper", tmp_path, tmp_path / "runs")
