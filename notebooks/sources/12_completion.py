@@ -228,9 +228,9 @@ viz.bars(names, recall, ylabel="recall, %", height=220)
 
 # %% [markdown]
 # The code loses much of what it was shown. Skips keep nearly all of it, even on shapes that are new, because
-# "put a patch where the points are" is a local rule, and every cell of every scan teaches it. But they are
-# no help with adding, where the code did as well or better in our runs. That takes knowing what chairs are
-# like, and for that 14 shapes are few.
+# "put a patch where the points are" is a local rule, and every cell of every scan teaches it. Adding is
+# harder: both miss much of what was unseen, and which does better changes with the scans. That takes knowing
+# what chairs are like, and for that 14 shapes are few.
 #
 # ## Cut a hole, and watch it fill
 #

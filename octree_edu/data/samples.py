@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 class Sample:
     """A shape whose forms are each made on first use, and then come from the cache. All lie in [-1, 1].
 
-    content: a fingerprint of the mesh that ``make`` returns. It also seeds the scan and the views.
+    content: hex digits that stand for the mesh that ``make`` returns. The first eight seed the scan and the
+        views, so they say which shape it is and nothing of the code: an edit must not change the test data.
     keep: hold the forms in memory too. Leave it off for a large data set.
     renderings: its folder of 3D-R2N2 pictures, if those are to be used in place of our own views.
     """
@@ -44,18 +45,13 @@ class Sample:
     def built_in(cls, category: str, seed: int, depth: int = 6) -> Sample:
         from . import shapes
 
-        folder = Path(shapes.__file__).parent
-        return cls(
-            category,
-            fingerprint([category, seed, _folder_source(folder)]),
-            partial(shapes.make, category, seed),
-            depth,
-        )
+        content = fingerprint([category, seed]) + _folder_source(Path(shapes.__file__).parent)
+        return cls(category, content, partial(shapes.make, category, seed), depth)
 
     @classmethod
     def of_file(cls, path: Path, category: str = "", depth: int = 6, reader: Callable = load) -> Sample:
         digest = file_digest(path)
-        content = fingerprint([digest, inspect.getsource(reader)])
+        content = digest.hex() + fingerprint(inspect.getsource(reader))
         return cls(category, content, partial(read_unchanged, path, digest, reader), depth)
 
     @cached_property
@@ -66,7 +62,8 @@ class Sample:
 
     def tilted(self) -> Sample:
         """The same shape, turned at random."""
-        return replace(self, content=fingerprint([self.content, "tilted"]), make=partial(_tilted, self))
+        content = fingerprint([self.seed, "tilted"]) + self.content
+        return replace(self, content=content, make=partial(_tilted, self))
 
     @property
     def mesh(self) -> Trimesh:

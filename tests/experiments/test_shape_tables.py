@@ -170,3 +170,15 @@ def test_a_row_that_is_replaced_in_a_notebook_is_measured_again(modelnet, tmp_pa
 def test_bad_options_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         oe.reproduce("autoencoder", **options)
+
+
+def test_scans_and_views_are_seeded_by_the_shape_and_not_by_the_code(tmp_path, monkeypatch):
+    path = tmp_path / "box.off"
+    trimesh.creation.box().export(path)
+    before = Sample.built_in("chair", 0), Sample.of_file(path)
+    monkeypatch.setattr("octree_edu.data.samples._folder_source", lambda folder: "ff")
+    after = Sample.built_in("chair", 0), Sample.of_file(path, reader=trimesh.load_mesh)
+    for old, new in zip(before, after, strict=True):
+        assert (old.seed, old.tilted().seed) == (new.seed, new.tilted().seed)
+        assert old.identity != new.identity and old.tilted().identity != new.tilted().identity
+    assert len({before[0].seed, before[0].tilted().seed, Sample.built_in("chair", 1).seed}) == 3
