@@ -84,11 +84,13 @@ def code_by_owner(*things: object) -> dict[str, str]:
 
 @cache
 def _owner_of(name: str, file: str | None) -> str:
-    if file is None:
-        return YOURS if name == "__main__" else LIBRARY
-    path = Path(file)
-    if path.is_relative_to(Path(__file__).parents[1]):
+    if file and Path(file).is_relative_to(Path(__file__).parents[1]):
         return OURS
+    if name == "__main__":  # whatever its file: a profiler or debugger runs your script under that name
+        return YOURS
+    if file is None:
+        return LIBRARY
+    path = Path(file)
     installed = {"site-packages", "dist-packages"} & set(path.parts)
     return LIBRARY if installed or path.is_relative_to(sysconfig.get_path("stdlib")) else YOURS
 

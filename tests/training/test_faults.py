@@ -65,10 +65,14 @@ def die_in_write(number):
 @contextmanager
 def signal_in_step(number, sent):
     steps = count(1)
-    with register_optimizer_step_post_hook(
-        lambda *_: signal.raise_signal(sent) if next(steps) == number else None
-    ):
-        yield
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+    try:
+        with register_optimizer_step_post_hook(
+            lambda *_: signal.raise_signal(sent) if next(steps) == number else None
+        ):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def noisy(example, random):
