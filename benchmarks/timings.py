@@ -31,6 +31,7 @@ from octree_edu.experiments.hardware import describe
 PAGE = Path(__file__).parents[1] / "docs" / "timings.md"
 START, END = "<!-- tables start -->", "<!-- tables end -->"
 PATIENCE = 150  # a call is repeated for so many milliseconds
+THREADS = torch.get_num_threads()
 
 Row = dict[str, Any]
 
@@ -42,6 +43,7 @@ def best_time(run: Callable[[], Any], warm_up: bool) -> tuple[float, Any]:
         start = shell.now()
         answer = run()
         times.append(shell.now() - start)
+        torch.set_num_threads(THREADS)  # point-cloud-utils leaves OpenMP at one thread
     return min(times), answer
 
 
