@@ -136,12 +136,12 @@ def two_kernels(cloud, rows=slice(None)):
 
 
 # Points scattered over the triangles, with no scanner: built-in meshes are tidy enough for that.
-dense = oe.geometry.sample_surface(oe.shapes.make("chair", seed=0), 12_000)
+dense = oe.geometry.sample_surface(oe.shapes.make("chair", seed=0), 7000)
 
 
 def listeners(point):
     row = (dense.points - torch.tensor(point)).norm(dim=1).argmin()[None]
-    panels = [viz.draw(dense, kernel[0], highlight=row, size=2.5) for kernel in two_kernels(dense, row)]
+    panels = [viz.draw(dense, kernel[0], highlight=row, size=3.2) for kernel in two_kernels(dense, row)]
     titles = ["near me", "further, but facing my way"]
     return oe.show(*panels, titles=titles, limits=(0, 1), height=340, text="both kernels around one point")
 
