@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .nearest import kd_tree, knn
+from .nearest import kd_tree, knn, search_order
 
 FEW = 20_000  # up to so many points or queries, the k-d tree alone is as fast
 NEAR = 64  # a query is near if it is as close to a point as points are to their 64th neighbors
@@ -21,7 +21,7 @@ def gaps_to(points: Tensor, queries: Tensor) -> Tensor:
     if min(len(points), len(queries)) <= FEW or points.shape[1] != queries.shape[1]:
         return knn(points, queries)[0][:, 0]
     known, tree = points.numpy(), kd_tree(points)
-    order = kd_tree(queries, len(queries) // 256 + 1).indices  # as in knn, to find the memory warm
+    order = search_order(queries)
     asked = queries.numpy()[order]
     reach = np.median(tree.query(known[:: len(known) // 200], NEAR)[0][:, -1])
     gaps = tree.query(asked, distance_upper_bound=reach, workers=torch.get_num_threads())[0]

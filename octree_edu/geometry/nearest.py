@@ -34,8 +34,8 @@ def knn(points: Tensor, queries: Tensor, k: int = 1) -> tuple[Tensor, Tensor]:
     if _use_cluster(points) and k <= CLUSTER_MAX_K:
         return _knn_cluster(points, queries, k)
     places, order = queries.cpu().numpy(), None
-    if len(places) > MANY_QUERIES:  # in a k-d tree's order, each search finds its memory warm from the last
-        order = kd_tree(places, leafsize=len(places) // 256).indices
+    if len(places) > MANY_QUERIES:
+        order = search_order(places)
         places = places.take(order, axis=0)
     found = kd_tree(points).query(places, k, workers=_workers(queries))
     distances, indices = (torch.from_numpy(part.reshape(-1, k)) for part in found)
@@ -124,6 +124,11 @@ def _check_pairs(points: Tensor, queries: Tensor, radius: float) -> None:
     pairs = kd_tree(points).query_ball_point(sample, radius, return_length=True).mean() * len(queries)
     remedy = "Lower the radius, or ask for fewer queries at a time."
     check_limit(pairs, MAX_PAIRS, "pairs within the radius (estimated)", remedy)
+
+
+def search_order(queries: Tensor | np.ndarray) -> np.ndarray:
+    """(Q,): the queries in a coarse k-d tree's order, so each search finds its memory warm from the last."""
+    return kd_tree(queries, len(queries) // 256 + 1).indices
 
 
 def kd_tree(points: Tensor | np.ndarray, leafsize: int = 24) -> Any:
